@@ -1,0 +1,77 @@
+package codec
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+// Properties are the text keys and values of a room or a member. An empty value stands for an absent
+// key: setting it deletes the key, and expecting it asks that the key is not set.
+type Properties map[string]string
+
+// Matches reports whether p has every value in want.
+func (p Properties) Matches(want Properties) bool {
+	for key, value := range want {
+		if p[key] != value {
+			return false
+		}
+	}
+	return true
+}
+
+// With returns a copy of p with the changes applied.
+func (p Properties) With(changes Properties) Properties {
+	merged := make(Properties, len(p)+len(changes))
+	maps.Copy(merged, p)
+	maps.Copy(merged, changes)
+	maps.DeleteFunc(merged, func(_, value string) bool { return value == "" })
+	return merged
+}
+
+// EncodeMsgpack sorts the keys, so that equal properties are equal bytes.
+func (p Properties) EncodeMsgpack(e *msgpack.Encoder) error {
+	err := e.EncodeMapLen(len(p))
+	for _, key := range slices.Sorted(maps.Keys(p)) {
+		if err == nil {
+			err = e.EncodeMulti(key, p[key])
+		}
+	}
+	return err
+}
+
+// JoinMode says how a join finds its room.
+type JoinMode string
+
+// The ways to find a room.
+const (
+	JoinOrCreate JoinMode = ""       // the named room, created if it does not exist
+	JoinExisting JoinMode = "join"   // the named room, which must exist
+	CreateNew    JoinMode = "create" // a new room; without a name, it is named by its code
+	QuickMatch   JoinMode = "match"  // the fullest open room that matches a filter, or a new one
+)
+
+// RoomOptions are the settings of a room. Zero values stand for the relay's defaults.
+type RoomOptions struct {
+	Capacity       int        `msgpack:"capacity,omitempty" json:"capacity,omitempty"`
+	TickRate       int        `msgpack:"tick_rate,omitempty" json:"tick_rate,omitempty"`       // 1 to 240; fixed at creation
+	EmptyTTLMillis int        `msgpack:"empty_ttl_ms,omitempty" json:"empty_ttl_ms,omitempty"` // how long the room lives without members
+	Hidden         bool       `msgpack:"hidden,omitempty" json:"hidden,omitempty"`             // left out of listings and quick match
+	Locked         bool       `msgpack:"locked,omitempty" json:"locked,omitempty"`             // nobody else may join
+	Properties     Properties `msgpack:"properties,omitempty" json:"properties,omitempty"`     // at creation
+}
+
+// RoomInfo describes a room.
+type RoomInfo struct {
+	Name        string     `msgpack:"name" json:"name"`
+	Code        string     `msgpack:"code,omitempty" json:"code,omitempty"`
+	Instance    string     `msgpack:"instance,omitempty" json:"instance,omitempty"` // differs between rooms that had the same name
+	Members     int        `msgpack:"members" json:"members"`
+	Capacity    int        `msgpack:"capacity" json:"capacity"`
+	TickRate    int        `msgpack:"tick_rate" json:"tick_rate"`
+	Hidden      bool       `msgpack:"hidden,omitempty" json:"hidden,omitempty"`
+	Locked      bool       `msgpack:"locked,omitempty" json:"locked,omitempty"`
+	HasPassword bool       `msgpack:"has_password,omitempty" json:"has_password,omitempty"`
+	Properties  Properties `msgpack:"properties,omitempty" json:"properties,omitempty"`
+}

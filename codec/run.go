@@ -1,0 +1,121 @@
+package codec
+
+import (
+	"encoding/binary"
+	"sync"
+	"sync/atomic"
+)
+
+// Run is a sequence of entries of one kind, encoded once and shared by every receiver. It holds no
+// per-receiver number. One goroutine builds a run and then only reads it; it returns to its pool when
+// the last holder releases it.
+type Run struct {
+	data    []byte
+	index   []indexEntry
+	meter   *atomic.Int64
+	tick    uint64
+	refs    atomic.Int32
+	kind    Kind
+	headLen uint8
+	head    [3]byte
+}
+
+type indexEntry struct {
+	end    uint32
+	sender MemberID // for state, the origin
+	key    uint32
+}
+
+// Size classes keep a small run that waits in a slow client's queue from pinning a large buffer.
+var (
+	runSizes = [...]int{128, 512, 2 << 10, 8 << 10, 32 << 10}
+	runPools [len(runSizes)]sync.Pool
+)
+
+func pooledRun(size int) *Run {
+	for class, limit := range runSizes {
+		if size <= limit {
+			if r, ok := runPools[class].Get().(*Run); ok {
+				return r
+			}
+			size = limit
+			break
+		}
+	}
+	return &Run{data: make([]byte, 0, size)}
+}
+
+func (r *Run) recycle() {
+	r.data, r.index, r.meter = r.data[:0], r.index[:0], nil
+	for class, limit := range runSizes {
+		if cap(r.data) == limit {
+			runPools[class].Put(r)
+		}
+	}
+}
+
+// NewRun returns an empty run from a client, held once. Only runs of messages have a channel.
+func NewRun(kind Kind, channel uint8) *Run {
+	r := pooledRun(0)
+	r.kind, r.tick, r.headLen = kind, 0, 0
+	r.refs.Store(1)
+	if kind == KindMessages || kind == KindInOrder {
+		r.head[0], r.headLen = channel, 1
+	}
+	return r
+}
+
+// NewTickRun returns an empty run of messages or state from a room, stamped with its tick.
+func NewTickRun(kind Kind, channel uint8, tick uint64) *Run {
+	r := NewRun(kind, channel)
+	binary.LittleEndian.PutUint16(r.head[r.headLen:], uint16(tick))
+	r.tick, r.headLen = tick, r.headLen+2
+	return r
+}
+
+func (r *Run) reserve(n int) {
+	if need := len(r.data) + n; need > cap(r.data) {
+		larger := pooledRun(max(need, 2*len(r.data)))
+		larger.data, larger.index = append(larger.data, r.data...), append(larger.index, r.index...)
+		r.data, larger.data = larger.data, r.data
+		r.index, larger.index = larger.index, r.index
+		larger.recycle()
+	}
+}
+
+func (r *Run) appendEntry(entry indexEntry, fields, payload []byte) {
+	size := len(fields) + len(payload)
+	r.reserve(binary.MaxVarintLen32 + size)
+	r.data = append(append(binary.AppendUvarint(r.data, uint64(size)), fields...), payload...)
+	entry.end = uint32(len(r.data))
+	r.index = append(r.index, entry)
+}
+
+// Len returns the number of entries.
+func (r *Run) Len() int { return len(r.index) }
+
+// Size returns the bytes of all entries.
+func (r *Run) Size() int { return len(r.data) }
+
+// Meter adds the finished run's memory to total, until the run is released for the last time.
+func (r *Run) Meter(total *atomic.Int64) {
+	r.meter = total
+	total.Add(int64(cap(r.data)))
+}
+
+// Release gives up one hold on the run.
+func (r *Run) Release() {
+	if r.refs.Add(-1) == 0 {
+		if r.meter != nil {
+			r.meter.Add(-int64(cap(r.data)))
+		}
+		r.recycle()
+	}
+}
+
+func (r *Run) offset(entry uint16) int {
+	if entry == 0 {
+		return 0
+	}
+	return int(r.index[entry-1].end)
+}
