@@ -1,0 +1,154 @@
+// Package udpio is the relay's UDP sockets: a gnet loop with batched system
+// calls on Linux, and a portable path on net.UDPConn everywhere.
+package udpio
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"runtime"
+	"syscall"
+
+	"github.com/rs/zerolog"
+)
+
+const (
+	// datagramRoom is the size of a read, and of a sender's buffer. It is above
+	// the protocol's 1,200 bytes so that a datagram cut short still looks too long.
+	datagramRoom = 1280
+
+	defaultBufferBytes = 4 << 20
+	// maxBufferBytes leaves room for the kernel to double the value in 32 bits.
+	maxBufferBytes = 1<<30 - 1
+)
+
+var errServedTwice = errors.New("listener is already being served")
+
+// Path is the two ends of a datagram's journey. Its addresses are never IPv4-mapped.
+type Path struct {
+	Remote netip.AddrPort
+	// Local is the address that the client dialled. It is zero when the bind is
+	// not a wildcard, and when unknown: on systems other than Linux, and on the
+	// fast path for datagrams whose first byte has no bit of 0x88.
+	Local netip.Addr
+}
+
+// Datagram is one received datagram. Empty and over-long ones are passed on,
+// the latter cut to some length above 1,200 bytes.
+type Datagram struct {
+	Path Path
+	Data []byte
+}
+
+// Handler takes what a Listener receives.
+type Handler interface {
+	// Datagrams may be called from several goroutines at once, Drain's callers
+	// among them. It borrows the batch and its bytes, and may overwrite them. It
+	// returns true when something in the batch was latency-sensitive, which
+	// shortens the pause between reads for about a second. It must not call Close.
+	Datagrams(batch []Datagram) (prompt bool)
+}
+
+// Options configure Listen.
+type Options struct {
+	// Address is host:port. With no host, or with [::], it is dual-stack.
+	Address string
+	// Portable chooses net.UDPConn on Linux too.
+	Portable bool
+	// BufferBytes is the size asked for each socket buffer. 0 is 4 MiB.
+	BufferBytes int
+	Log         zerolog.Logger
+}
+
+// Listener is a bound UDP port. Its methods are safe for concurrent use.
+type Listener interface {
+	// Addr is the bound address, with the real port.
+	Addr() netip.AddrPort
+	// Serve feeds the handler until Close, and then returns nil. A failed loop is an error.
+	Serve(Handler) error
+	// Drain reads what waits, on the caller's goroutine and in order, if the
+	// loop is pausing. Otherwise it makes no system call.
+	Drain()
+	// NewSender returns a Sender for one goroutine. It works before Serve, and discards after Close.
+	NewSender() Sender
+	// KernelDrops counts datagrams dropped at full receive buffers, or is 0 where unknown.
+	KernelDrops() uint64
+	// SendErrors counts datagrams that the system refused to send.
+	SendErrors() uint64
+	// Close frees the port and waits for the handler to return. It is idempotent.
+	Close() error
+}
+
+// Sender batches outgoing datagrams. It is not safe for concurrent use.
+type Sender interface {
+	// Buffer has length 0 and capacity at least 1,200: build the next datagram
+	// in it. It is valid until the next Send or Flush.
+	Buffer() []byte
+	// Send queues the first n bytes of the buffer, and flushes when the queue is full.
+	Send(to *Path, n int)
+	// Flush sends what is queued. A datagram that fails is counted and skipped.
+	Flush()
+}
+
+// Listen binds the address. If it is taken, the error wraps syscall.EADDRINUSE.
+func Listen(o Options) (Listener, error) {
+	l, err := listen(o)
+	if addressInUse(err) {
+		err = inUseError{}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("listen on %s: %w", o.Address, err)
+	}
+	return l, nil
+}
+
+func listen(o Options) (Listener, error) {
+	if o.BufferBytes < 0 || o.BufferBytes > maxBufferBytes {
+		return nil, fmt.Errorf("socket buffer of %d bytes: must be from 0 to %d", o.BufferBytes, maxBufferBytes)
+	}
+	if o.BufferBytes == 0 {
+		o.BufferBytes = defaultBufferBytes
+	}
+	addr, err := net.ResolveUDPAddr("udp", o.Address)
+	if err != nil {
+		return nil, err
+	}
+	network := "udp"
+	if addr.IP.To4() != nil {
+		network = "udp4" // or net would make 0.0.0.0 dual-stack
+	}
+	conn, err := net.ListenUDP(network, addr)
+	if err != nil {
+		return nil, withoutOperation(err)
+	}
+	if o.Portable {
+		return listenPortable(conn, o)
+	}
+	return listenNative(conn, o)
+}
+
+func withoutOperation(err error) error {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Err
+	}
+	return err
+}
+
+func addressInUse(err error) bool {
+	const wsaeaddrinuse = syscall.Errno(10048)
+	return errors.Is(err, syscall.EADDRINUSE) || runtime.GOOS == "windows" && errors.Is(err, wsaeaddrinuse)
+}
+
+type inUseError struct{}
+
+func (inUseError) Unwrap() error { return syscall.EADDRINUSE }
+func (inUseError) Error() string {
+	return "address in use (is another relay running? choose a port with --port)"
+}
+
+func unmapped(a netip.AddrPort) netip.AddrPort { return netip.AddrPortFrom(a.Addr().Unmap(), a.Port()) }
+
+func boundAddr(conn *net.UDPConn) netip.AddrPort {
+	return unmapped(conn.LocalAddr().(*net.UDPAddr).AddrPort())
+}
