@@ -76,7 +76,12 @@ func (l *fastListener) open(conn *net.UDPConn, o Options) (err error) {
 		return err
 	}
 	sizeBuffer(gameFD, unix.SO_RCVBUF, "", o.BufferBytes, zerolog.Nop()) // the side socket has warned already
-	l.game, l.side = newPump(gameFD, &l.closing), newPump(sideFD, &l.closing)
+	if l.side, err = newPump(sideFD, &l.closing); err != nil {
+		return err
+	}
+	if l.game, err = newPump(gameFD, &l.closing); err != nil {
+		return err
+	}
 	l.engine.pump = l.game
 	_, err = unix.GetsockoptInt(sideFD, unix.IPPROTO_UDP, unix.UDP_SEGMENT)
 	l.segmenting.Store(err == nil)
@@ -163,6 +168,11 @@ func (l *fastListener) shutDown() (err error) {
 		_, err = unix.Write(l.wakeFD, []byte{1, 0, 0, 0, 0, 0, 0, 0})
 		l.engine.stop()
 		l.sideDone.Wait()
+	}
+	for _, p := range []*pump{l.game, l.side} {
+		if p != nil {
+			err = errors.Join(err, p.timer.file.Close())
+		}
 	}
 	for _, fd := range l.owned {
 		err = errors.Join(err, unix.Close(fd))

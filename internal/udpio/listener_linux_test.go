@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -167,6 +166,18 @@ func TestDrainReadsOnlyDuringAPause(t *testing.T) {
 	}
 }
 
+func TestPauseWaitsAndAllocatesNothing(t *testing.T) {
+	p, start := openFast(t).game, time.Now()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if n := testing.AllocsPerRun(50, func() { check(t, p.rest(shortPause)) }); n != 0 {
+		t.Errorf("%v allocations a pause", n)
+	}
+	if took := time.Since(start); took < 50*shortPause {
+		t.Errorf("50 pauses took only %v", took)
+	}
+}
+
 func TestModeration(t *testing.T) {
 	var m moderator
 	var now time.Duration
@@ -191,27 +202,5 @@ func TestModeration(t *testing.T) {
 	}
 	if m.record(now+time.Minute, 1, false); m.loaded() {
 		t.Error("still pausing after a silence")
-	}
-}
-
-// BenchmarkReceive reports the whole process's CPU, the sender's too, for datagrams 100 µs apart.
-func BenchmarkReceive(b *testing.B) {
-	for _, name := range []string{"native", "prompt", "portable"} {
-		b.Run(name, func(b *testing.B) {
-			l := open(b, Options{Address: "127.0.0.1:0", Portable: name == "portable"})
-			var received atomic.Int64
-			serve(b, l, func(batch []Datagram) bool { received.Add(int64(len(batch))); return name == "prompt" })
-			cpu := func() int64 {
-				var usage unix.Rusage
-				check(b, unix.Getrusage(unix.RUSAGE_SELF, &usage))
-				return usage.Utime.Nano() + usage.Stime.Nano()
-			}
-			p, data, gap, start := dial(b, l.Addr()), make([]byte, 64), unix.NsecToTimespec(100_000), cpu()
-			for b.Loop() {
-				p.write(data)
-				_ = unix.Nanosleep(&gap, nil)
-			}
-			b.ReportMetric(float64(cpu()-start)/float64(received.Load()), "cpu-ns/datagram")
-		})
 	}
 }

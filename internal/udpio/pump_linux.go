@@ -6,8 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/tickrelay/tickrelay/internal/rawudp"
 )
 
@@ -66,6 +64,7 @@ type pump struct {
 	fd      int
 	closing *atomic.Bool
 	origin  time.Time
+	timer   *pauseTimer
 	pausing atomic.Bool // written under mu
 
 	mu        sync.Mutex // held while reading and handling
@@ -75,8 +74,12 @@ type pump struct {
 	moderator moderator
 }
 
-func newPump(fd int, closing *atomic.Bool) *pump {
-	return &pump{fd: fd, closing: closing, origin: time.Now(), reader: rawudp.NewReader(readBatch, datagramRoom)}
+func newPump(fd int, closing *atomic.Bool) (*pump, error) {
+	timer, err := newPauseTimer()
+	if err != nil {
+		return nil, err
+	}
+	return &pump{fd: fd, timer: timer, closing: closing, origin: time.Now(), reader: rawudp.NewReader(readBatch, datagramRoom)}, nil
 }
 
 // run handles first, if any, and what else waits. It stays for as long as the socket is loaded.
@@ -96,25 +99,23 @@ func (p *pump) run(first *Datagram) error {
 		if p.moderator.record(now, 0, false); !p.moderator.loaded() {
 			break
 		}
-		p.rest(p.moderator.pause(now, drained))
+		if err := p.rest(p.moderator.pause(now, drained)); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (p *pump) rest(pause time.Duration) {
+func (p *pump) rest(pause time.Duration) error {
 	if pause == 0 {
-		return
+		return nil
 	}
 	p.pausing.Store(true)
 	p.mu.Unlock()
-	if pause >= time.Millisecond {
-		time.Sleep(pause)
-	} else { // an idle Go runtime rounds its timers up to a millisecond
-		span := unix.NsecToTimespec(int64(pause))
-		_ = unix.Nanosleep(&span, nil) // a signal only shortens the pause
-	}
+	err := p.timer.sleep(pause)
 	p.mu.Lock()
 	p.pausing.Store(false)
+	return err
 }
 
 func (p *pump) drainIfPausing() {
