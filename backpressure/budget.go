@@ -1,0 +1,172 @@
+package backpressure
+
+import "time"
+
+// Tuning of the send budget. Rates are in bytes a second.
+const (
+	initialRate = 256 << 10 // a room of 128 at 60 Hz nearly fits at once
+	minimumRate = 4 << 10
+	packetSize  = 1200
+	burstTime   = 36 * time.Millisecond // just over the longest pause between two flushes
+	minRound    = 50 * time.Millisecond
+	baseWindow  = 10 * time.Second // the lowest round trip is forgotten after one to two of these
+
+	// Bulk data can wait, so it yields to the first sign of a queue. Fresh data is lost by waiting.
+	bulkQueueTarget  = 8 * time.Millisecond
+	freshQueueTarget = 50 * time.Millisecond
+
+	// Only loss far above what a bad radio link shows is taken for congestion.
+	lossSample      = 48
+	lossStopsGrowth = 0.3
+	lossCutsRate    = 0.42
+
+	// If our own queue caused the delay, deliveries would outrun a cut rate. After this many rounds in
+	// which they only follow it down, the path itself has become longer.
+	foreignDelayRounds = 5
+)
+
+// Budget infers how fast a path takes data. Its signal is queueing delay, not loss: a slow link gets
+// less before its buffers fill, and a lossy one is not throttled. The zero value is not usable; call Reset.
+type Budget struct {
+	rate, ceiling float64
+	tokens        float64
+	refilled      time.Duration
+	delivered     float64 // rate at which the peer acknowledged, over the last two rounds
+	beforeCuts    float64
+
+	base      [2]time.Duration // lowest round trip of this window and of the one before
+	baseSince time.Duration
+	queueing  [3]time.Duration // of the latest samples; their minimum filters jitter
+	jitter    time.Duration
+
+	round           round
+	cleanRounds     uint8
+	followingRounds uint8
+	resolved, lost  uint8
+	lossy           bool
+}
+
+type round struct {
+	start         time.Duration
+	capacity      float64 // the path is at least this fast, judging by how bursts were spread out
+	sent, acked   int32
+	limited, bulk bool
+}
+
+// Reset forgets the path, and sets a rate that is never exceeded.
+func (b *Budget) Reset(now time.Duration, ceiling int) {
+	*b = Budget{ceiling: float64(ceiling), rate: min(initialRate, float64(ceiling)), refilled: now, baseSince: now}
+	b.round.start, b.tokens = now, b.depth()
+}
+
+// Rate returns the bytes a second that the path is believed to take.
+func (b *Budget) Rate() int { return int(b.rate) }
+
+func (b *Budget) depth() float64 { return max(b.rate*burstTime.Seconds(), 2*packetSize) }
+
+func (b *Budget) baseRTT() time.Duration {
+	if b.base[0] == 0 {
+		return 100 * time.Millisecond
+	}
+	return min(b.base[0], b.base[1])
+}
+
+// Available returns the bytes that may be sent now, with inFlight bytes unacknowledged.
+func (b *Budget) Available(now time.Duration, inFlight int) int {
+	if now > b.refilled {
+		b.tokens = min(b.depth(), b.tokens+b.rate*float64(now-b.refilled)*1e-9)
+		b.refilled = now
+	}
+	flight := b.baseRTT()*3/2 + 4*b.jitter + 130*time.Millisecond
+	return min(int(b.tokens), int(b.rate*float64(flight)*1e-9)+2*packetSize-inFlight)
+}
+
+// Sent records a flush. limited says that data was left waiting, and bulk that it was reliable data.
+func (b *Budget) Sent(bytes int, limited, bulk bool) {
+	b.tokens -= float64(bytes)
+	b.round.sent += int32(bytes)
+	b.round.limited = b.round.limited || limited
+	b.round.bulk = b.round.bulk || bulk
+}
+
+// Settled records that a packet was acknowledged or lost.
+func (b *Budget) Settled(bytes int, lost bool) {
+	if lost {
+		b.lost++
+	} else {
+		b.round.acked += int32(bytes)
+	}
+	if b.resolved++; b.resolved == lossSample {
+		share := float64(b.lost) / lossSample
+		if share > lossCutsRate {
+			b.setRate(min(b.rate, max(b.rate/2, b.delivered*1.25)))
+		}
+		b.resolved, b.lost, b.lossy = 0, 0, share > lossStopsGrowth
+	}
+}
+
+// Sample records the round trip of a packet that ended a burst of this many bytes.
+func (b *Budget) Sample(now, rtt time.Duration, burst int) {
+	rtt = max(rtt, time.Microsecond)
+	switch {
+	case b.base[0] == 0:
+		b.base, b.baseSince = [2]time.Duration{rtt, rtt}, now
+	case now-b.baseSince > baseWindow:
+		b.base, b.baseSince = [2]time.Duration{rtt, b.base[0]}, now
+	default:
+		b.base[0] = min(b.base[0], rtt)
+	}
+	extra := rtt - b.baseRTT()
+	b.round.capacity = max(b.round.capacity, float64(burst)/(extra+time.Millisecond).Seconds())
+
+	// A burst queues behind itself even on an idle link. Only delay beyond that is a standing queue.
+	ownDelay := time.Duration(float64(burst) / max(min(b.delivered, b.rate), minimumRate) * 1e9)
+	queueing := max(0, extra-min(ownDelay, 120*time.Millisecond))
+	b.jitter += (min((queueing-b.queueing[0]).Abs(), 40*time.Millisecond) - b.jitter) / 16
+	b.queueing = [3]time.Duration{queueing, b.queueing[0], b.queueing[1]}
+
+	if elapsed := now - b.round.start; elapsed >= max(minRound, b.baseRTT()) {
+		b.endRound(elapsed.Seconds(), rtt)
+		b.round = round{start: now}
+	}
+}
+
+func (b *Budget) endRound(seconds float64, rtt time.Duration) {
+	b.delivered = (b.delivered + float64(b.round.acked)/seconds) / 2
+	target := freshQueueTarget
+	if b.round.bulk {
+		target = bulkQueueTarget
+	}
+	target += 3 * b.jitter
+	queueing := min(b.queueing[0], b.queueing[1], b.queueing[2])
+	if queueing > target {
+		b.slowDown(queueing, rtt)
+		return
+	}
+	b.followingRounds, b.beforeCuts = 0, 0
+	busy := b.round.limited || float64(b.round.sent) > b.rate*seconds*0.4
+	if !busy || b.lossy || queueing > target/2 {
+		b.cleanRounds = 0
+		return
+	}
+	// Leap where bursts have shown spare capacity; elsewhere creep, faster the longer nothing queues.
+	b.cleanRounds = min(b.cleanRounds+1, 12)
+	creep := 1 + 0.03*float64(b.cleanRounds)
+	b.setRate(b.rate * min(2, max(creep, 0.9*b.round.capacity/b.rate)))
+}
+
+func (b *Budget) slowDown(queueing, rtt time.Duration) {
+	b.cleanRounds, b.beforeCuts = 0, max(b.beforeCuts, b.rate)
+	if b.followingRounds++; b.delivered > b.rate*1.02 && b.round.acked > int32(b.rate*minRound.Seconds()) {
+		b.followingRounds = 0
+	}
+	if b.followingRounds > foreignDelayRounds {
+		b.base, b.queueing, b.followingRounds = [2]time.Duration{rtt, rtt}, [3]time.Duration{}, 0
+		b.setRate(max(b.rate, b.beforeCuts/2))
+		return
+	}
+	drain := min(0.92, max(0.5, 1-queueing.Seconds()/0.4))
+	b.setRate(min(b.rate, b.delivered*drain))
+}
+
+func (b *Budget) setRate(rate float64) { b.rate = min(max(rate, minimumRate), b.ceiling) }

@@ -1,0 +1,146 @@
+package session
+
+import (
+	"time"
+
+	"github.com/tickrelay/tickrelay/backpressure"
+	"github.com/tickrelay/tickrelay/codec"
+)
+
+// Options are what a [Conn] must know of its end. Many sessions can share one value.
+type Options struct {
+	Limits   codec.Limits
+	MaxRate  int  // bytes a second that are never exceeded
+	IsClient bool // a client names its session in each packet; a relay pads and tests acknowledgements
+}
+
+// Conn is one end of a session. It has one owner at a time. Its [backpressure.Queue] says what to
+// send, and the Conn how much, and sends again what was lost.
+type Conn struct {
+	Queue backpressure.Queue
+
+	options *Options
+	cipher  packetCipher
+	id      uint64
+	out     *Writer // during a flush
+	acks    ackState
+	inbound inbound
+	flight  flight
+	units   outbound
+	budget  backpressure.Budget
+	stats   Stats
+
+	peerWindow uint16 // KiB
+	window     uint16 // ours
+	active     bool   // data moved since the last Trim
+}
+
+// Stats are a session's counters and estimates.
+type Stats struct {
+	RTT, Jitter              time.Duration
+	BytesSent, BytesReceived uint64
+	Resent                   uint64  // units and runs of state
+	Loss                     float32 // recent share of packets sent
+	ReceiveLoss              float32 // recent share of the peer's packets
+}
+
+// Init readies the connection.
+func (c *Conn) Init(now time.Duration, keys *Keys, options *Options) {
+	*c = Conn{options: options, cipher: newPacketCipher(&keys.Send), id: keys.ID, peerWindow: WindowOpen, window: WindowOpen}
+	c.units.ring = ring[unit]{first: 1, next: 1}
+	c.inbound.next, c.acks.due = 1, Never
+	c.flight.random = keys.Secret | 1
+	c.budget.Reset(now, options.MaxRate)
+	c.Queue.Init(c, time.Duration(options.Limits.TTLMillis)*time.Millisecond)
+}
+
+// Stats returns the counters so far.
+func (c *Conn) Stats() Stats { return c.stats }
+
+// Rate returns the bytes a second that the path is believed to take.
+func (c *Conn) Rate() int { return c.budget.Rate() }
+
+// Held returns the bytes that wait for earlier units or for more fragments.
+func (c *Conn) Held() int { return c.inbound.heldBytes + c.inbound.reserved + c.inbound.looseBytes }
+
+// SetWindow tells the peer, from the next packet on, how many KiB it may have under way.
+func (c *Conn) SetWindow(now time.Duration, window uint16) {
+	if (window > WindowFull) != (c.window > WindowFull) || window <= WindowFull && window != c.window {
+		c.flight.announce = true // a sender that waits for this would not ask again
+		c.acks.due = min(c.acks.due, now)
+	}
+	c.window = window
+}
+
+// NewEpoch makes the connection ignore unreliable frames in every packet up to the highest so far, and
+// forget the state that it has under way. Both ends call it when a join passes, so that nothing meant for
+// the old room surfaces in the new one.
+func (c *Conn) NewEpoch() {
+	c.inbound.epoch = c.acks.seen.next
+	c.inbound.loose, c.inbound.looseBytes = nil, 0
+	c.flight.forgetState()
+}
+
+// NewPath sends again whatever is under way. With a new address, what was learnt of the path is forgotten.
+func (c *Conn) NewPath(now time.Duration, newAddress bool) {
+	c.abandonFlight()
+	if newAddress {
+		c.budget.Reset(now, c.options.MaxRate)
+		c.flight.sampled = false
+	}
+}
+
+// SetMaxRate changes the rate that is never exceeded, and starts the budget afresh.
+func (c *Conn) SetMaxRate(now time.Duration, rate int) {
+	c.options.MaxRate = rate
+	c.budget.Reset(now, rate)
+}
+
+// Deadline returns when the connection next needs a flush, if nothing arrives and nothing is queued.
+func (c *Conn) Deadline(now time.Duration) time.Duration {
+	due := min(c.acks.due, c.lossDeadline(), c.probeDeadline())
+	if len(c.inbound.loose) > 0 {
+		due = min(due, c.inbound.loose[0].began+looseLife)
+	}
+	if c.units.resend.len() > 0 || !c.Queue.Empty() {
+		wait := pacingInterval
+		if c.peerWindow <= WindowFull || c.flight.probes > 1 {
+			wait = 250 * time.Millisecond // only an acknowledgement can help, but stale data must still go
+		}
+		due = min(due, now+wait)
+	}
+	return due
+}
+
+// pacingInterval is how often a sender with a backlog spends its budget.
+const pacingInterval = 8 * time.Millisecond
+
+// Settled reports whether the peer has acknowledged all reliable data.
+func (c *Conn) Settled() bool { return c.units.ring.len() == 0 && c.Queue.Stats().Reliable == 0 }
+
+// Trim gives back memory if no data has moved since the last call.
+func (c *Conn) Trim() {
+	if !c.active {
+		c.Queue.Trim()
+		c.flight.packets.trim()
+		c.flight.contents.trim()
+		c.units.ring.trim()
+		c.units.resend.trim()
+		if len(c.inbound.held) == 0 {
+			c.inbound.held = nil
+		}
+	}
+	c.active = false
+}
+
+// Release gives up every buffer. The connection can still send signals.
+func (c *Conn) Release() {
+	c.Queue.Close()
+	c.flight.forgetState()
+	c.abandonFlight()
+	for c.units.ring.len() > 0 {
+		c.units.ring.pop().span.Release()
+	}
+	c.units = outbound{ring: ring[unit]{first: c.units.ring.next, next: c.units.ring.next}}
+	c.inbound = inbound{next: c.inbound.next}
+}

@@ -1,0 +1,162 @@
+package session
+
+import (
+	"time"
+
+	"github.com/tickrelay/tickrelay/backpressure"
+	"github.com/tickrelay/tickrelay/codec"
+)
+
+// takingGrace is how long after its last progress a peer still counts as taking data, besides a few round trips.
+const takingGrace = time.Second
+
+// piece is the body of a frame: whole entries, or a fragment of the head and one oversized entry.
+type piece struct {
+	span           codec.Span
+	id             uint32
+	offset, length uint32 // length is 0 for whole entries
+}
+
+func (p *piece) total() int { return len(p.span.Head()) + p.span.Size() }
+
+func (p *piece) size() int {
+	if p.length > 0 {
+		return int(p.length)
+	}
+	return p.total()
+}
+
+// unit is a reliable frame, kept until it is acknowledged.
+type unit struct {
+	piece
+	queued       time.Duration
+	after, floor uint64
+	acked, lost  bool
+}
+
+type outbound struct {
+	ring     ring[unit]
+	resend   ring[uint64]
+	bytes    int
+	reserved int // what the peer holds for fragmented entries
+	progress time.Duration
+	nextID   uint32
+}
+
+func (o *outbound) acknowledge(number uint64, now time.Duration) {
+	if number < o.ring.first || o.ring.at(number).acked {
+		return
+	}
+	u := o.ring.at(number)
+	u.acked = true
+	o.bytes -= u.size()
+	if u.span.Kind() != codec.KindControl {
+		o.progress = now
+	}
+	for o.ring.len() > 0 && o.ring.at(o.ring.first).acked {
+		done := o.ring.pop()
+		if total := done.total(); done.length > 0 && int(done.offset+done.length) == total {
+			o.reserved -= total
+		}
+		done.span.Release()
+	}
+}
+
+func (o *outbound) lose(number uint64) {
+	if number >= o.ring.first && !o.ring.at(number).acked && !o.ring.at(number).lost {
+		o.ring.at(number).lost = true
+		o.resend.push(number)
+	}
+}
+
+func (c *Conn) resendUnits() {
+	for o := &c.units; o.resend.len() > 0 && c.Budget(true) > 0; {
+		if number := o.resend.pop(); number >= o.ring.first && !o.ring.at(number).acked {
+			u := o.ring.at(number)
+			u.lost = false
+			c.out.makeRoom(c, u.size()+overhead(true, u.length > 0), true)
+			c.out.writeFrame(c, &u.piece, number)
+			c.stats.Resent++
+		}
+	}
+}
+
+// Budget implements [backpressure.Link].
+func (c *Conn) Budget(control bool) int {
+	w := c.out
+	budget := w.budget
+	if !control {
+		budget = w.dataBudget
+	}
+	return budget - w.spent()
+}
+
+// Units implements [backpressure.Link].
+func (c *Conn) Units() (sent, acknowledged uint64) {
+	return c.units.ring.next - 1, c.units.ring.first - 1
+}
+
+// Unacknowledged implements [backpressure.Link].
+func (c *Conn) Unacknowledged() (bytes int, oldest time.Duration) {
+	if o := &c.units; o.ring.len() > 0 {
+		return o.bytes, o.ring.at(o.ring.first).queued
+	}
+	return 0, 0
+}
+
+// Taking implements [backpressure.Link].
+func (c *Conn) Taking(now time.Duration) bool {
+	grace := takingGrace + 2*c.patience()
+	if c.peerWindow <= WindowFull {
+		return c.peerWindow == WindowFull && now-c.acks.arrived < 2*grace
+	}
+	bytes, age := c.Queue.Backlog(now)
+	return now-c.units.progress < grace || bytes == 0 || age < grace
+}
+
+// Send implements [backpressure.Link].
+func (c *Conn) Send(f *backpressure.Frame) (uint64, bool) {
+	o := &c.units
+	if f.Reliable && o.ring.len() >= unitWindow {
+		return 0, false
+	}
+	var p piece
+	if first, rest := f.Span.Split(1); first.Size() <= MaxEntry {
+		room := c.out.makeRoom(c, len(first.Head())+first.Size()+overhead(f.Reliable, false), f.Reliable)
+		p.span, f.Span = f.Span.Split(f.Span.Fit(room - len(first.Head()) - overhead(f.Reliable, false)))
+	} else if p.span = first; !c.cutFragment(f, &p) {
+		return 0, false
+	} else if f.Sent += p.length; int(f.Sent) == p.total() {
+		f.Span, f.Sent = rest, 0
+	}
+	c.active = true
+	if !f.Reliable {
+		c.out.writeFrame(c, &p, 0)
+		return 0, true
+	}
+	number := o.ring.next
+	p.span.Retain()
+	o.ring.push(unit{piece: p, queued: f.Queued, after: f.After, floor: f.Floor})
+	o.bytes += p.size()
+	f.After = number // for the next fragment
+	c.out.writeFrame(c, &p, number)
+	return number, true
+}
+
+func (c *Conn) cutFragment(f *backpressure.Frame, p *piece) bool {
+	o := &c.units
+	if f.Sent == 0 {
+		if f.Reliable {
+			if o.reserved+p.total() > c.options.Limits.Reassembly {
+				return false
+			}
+			o.reserved += p.total()
+		}
+		o.nextID++
+		f.Fragment = o.nextID
+	}
+	const worthwhile = 128
+	room := c.out.makeRoom(c, worthwhile, f.Reliable) - overhead(f.Reliable, true)
+	p.id, p.offset, p.length = f.Fragment, f.Sent, uint32(min(room, p.total()-int(f.Sent)))
+	return true
+}
