@@ -1,0 +1,108 @@
+package room
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tickrelay/tickrelay/codec"
+)
+
+func (r *Room) lookup(id codec.StateID) (*entry, error) {
+	if e := r.state.byID[id]; e != nil && e.latest.exists {
+		return e, nil
+	}
+	return nil, errNoEntry(id)
+}
+
+func (r *Room) ownedBy(m *Member, id codec.StateID) (*entry, error) {
+	e, err := r.lookup(id)
+	if err != nil {
+		return nil, err
+	}
+	return e, checkOwner(m, e)
+}
+
+func (r *Room) deleteState(now time.Duration, m *Member, id codec.StateID) error {
+	e, err := r.ownedBy(m, id)
+	if err != nil {
+		return err
+	}
+	r.account(e.holder, -1, -e.cost())
+	e.latest = version{}
+	r.markMoved(now, e)
+	return nil
+}
+
+func (r *Room) giveState(now time.Duration, m *Member, id codec.StateID, to codec.MemberID) error {
+	e, err := r.ownedBy(m, id)
+	if err != nil {
+		return err
+	}
+	heir := &r.relay
+	if to != 0 || !m.isRelay() {
+		if heir, err = r.find(to); err != nil {
+			return err
+		}
+	}
+	return r.transfer(now, e, heir)
+}
+
+// claimState succeeds only while the expected member owns the entry, so of many who claim at once one wins.
+func (r *Room) claimState(now time.Duration, m *Member, id codec.StateID, expected codec.MemberID) error {
+	e, err := r.lookup(id)
+	switch {
+	case err != nil:
+		return err
+	case !e.latest.options.Claimable && e.holder != m:
+		return codec.NotOwner.With("the entry is not claimable")
+	case e.holder.id != expected:
+		return codec.Conflict.With("member %d owns the entry now", e.holder.id)
+	}
+	return r.transfer(now, e, m)
+}
+
+func (r *Room) transfer(now time.Duration, e *entry, to *Member) error {
+	if e.holder == to {
+		return nil
+	}
+	// The bytes are in the room already, so only the count can grow.
+	if err := r.checkGrowth(to, 1, 0); err != nil {
+		return err
+	}
+	r.hold(e, to)
+	r.markMoved(now, e)
+	return nil
+}
+
+// bequeath passes a leaving member's kept entries to the host, whatever the host's own limit.
+func (r *Room) bequeath(now time.Duration, m *Member) {
+	heir := r.Member(r.host)
+	if heir == nil {
+		heir = &r.relay
+	}
+	for _, e := range slices.Clone(m.owned) {
+		if e.latest.exists && e.latest.options.Keep {
+			r.hold(e, heir)
+			e.orphan = heir.isRelay()
+			r.markMoved(now, e)
+		}
+	}
+}
+
+func (r *Room) adoptOrphans(now time.Duration) {
+	for i := len(r.relay.owned) - 1; i >= 0; i-- {
+		if e := r.relay.owned[i]; e.orphan && e.latest.exists {
+			r.hold(e, r.Member(r.host))
+			r.markMoved(now, e)
+		}
+	}
+}
+
+// forgetState removes a member's entries without a word: clients remove them when told that it left.
+func (r *Room) forgetState(m *Member) {
+	for _, e := range m.owned {
+		delete(r.state.byID, e.id)
+	}
+	r.account(m, -int(m.keys), -int(m.bytes))
+	m.holdings = holdings{}
+}
