@@ -14,9 +14,10 @@ type Ordering uint8
 
 // The orderings, which may be combined.
 const (
-	Fence   Ordering = 1 << iota // what is sent later is delivered later
-	Barrier                      // it is delivered after what was sent earlier
-	Drain                        // it is not sent until what was queued earlier has been
+	Fence       Ordering = 1 << iota // what is sent later is delivered later
+	Barrier                          // it is delivered after what was sent earlier
+	Drain                            // it is not sent until what was queued earlier has been
+	AfterWrites                      // the same, for a client's state writes alone
 	endsSync
 )
 
@@ -103,6 +104,14 @@ func (q *Queue) HasPrivate(sender codec.MemberID, channel uint8) bool {
 	return l != nil && !l.finished(acknowledged)
 }
 
+// HoldsWrites reports whether a client's state writes wait to be sent.
+func (q *Queue) HoldsWrites() bool { return q.reliable.writesBefore(math.MaxUint64) }
+
+func (r *reliableQueue) writesBefore(order uint64) bool {
+	l := r.find(stateChannel, 0, false)
+	return l != nil && l.holds(order)
+}
+
 func (l *lane) finished(acknowledged uint64) bool {
 	return l.items.len() == 0 && l.last <= acknowledged
 }
@@ -185,6 +194,9 @@ func (r *reliableQueue) flushControl(link Link) {
 	for r.control.items.len() > 0 && link.Budget(true) > 0 {
 		it := r.control.items.front()
 		if it.ordering&Drain != 0 && (r.laneHolds(it.order, nil) || len(r.partings) > 0) {
+			return
+		}
+		if it.ordering&AfterWrites != 0 && r.writesBefore(it.order) {
 			return
 		}
 		took, done := r.send(link, it, &r.control, true)

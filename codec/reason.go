@@ -64,6 +64,9 @@ const (
 	QueueFull        Reason = "queue_full"
 )
 
+// Announcement is the reason of a notice whose detail is an operator's text.
+const Announcement Reason = "announcement"
+
 func (r Reason) Error() string { return string(r) }
 
 // With returns the reason as an error with an explanation for people.

@@ -48,7 +48,7 @@ type JoinMode string
 const (
 	JoinOrCreate JoinMode = ""       // the named room, created if it does not exist
 	JoinExisting JoinMode = "join"   // the named room, which must exist
-	CreateNew    JoinMode = "create" // a new room; without a name, it is named by its code
+	CreateNew    JoinMode = "create" // a new room; without a name, it gets a random one
 	QuickMatch   JoinMode = "match"  // the fullest open room that matches a filter, or a new one
 )
 

@@ -139,6 +139,7 @@ func (r *Room) stage(now time.Duration, m *Member, message *codec.Message) {
 func (r *Room) routeStaged(now time.Duration, retry bool) {
 	r.urgent = false
 	w := r.workspace()
+	w.tick = r.tickAt(now)
 	for _, m := range r.members {
 		if retry && m.waitingCost > 0 && m.first == 0 {
 			w.senders = append(w.senders, m)

@@ -40,6 +40,9 @@ func (m *Member) ID() codec.MemberID { return m.id }
 // Profile returns the member's profile. Its properties are replaced, never changed.
 func (m *Member) Profile() Profile { return m.profile }
 
+// Away reports whether the member is shown as silent.
+func (m *Member) Away() bool { return m.away }
+
 func (m *Member) isRelay() bool { return m.id == 0 }
 
 func (m *Member) introduction() *codec.Run {
@@ -69,7 +72,7 @@ func (r *Room) Join(now time.Duration, queue *backpressure.Queue, profile Profil
 		return nil, codec.RoomFull.With("the room has used all its member IDs")
 	}
 	// Members who left may still be delivering what they had sent.
-	if len(r.members) >= 2*r.config.Capacity+8 {
+	if r.leaving >= r.config.Capacity+8 {
 		return nil, codec.TryAgain.With("the room is still delivering for members who left")
 	}
 	r.lastID++
@@ -88,6 +91,7 @@ func (r *Room) Join(now time.Duration, queue *backpressure.Queue, profile Profil
 	info.Properties = r.properties
 	m.tell(now, &codec.Control{
 		Op: codec.OpJoined, ID: request, Member: m.id, Host: r.host, Info: &info,
+		Name: profile.Name, User: profile.User, Properties: profile.Properties,
 		TimeMicros: uint64(max(0, now-r.config.Start).Microseconds()),
 	}, backpressure.Barrier|backpressure.Fence)
 	for _, other := range r.members {
@@ -110,6 +114,7 @@ func (r *Room) Leave(now time.Duration, m *Member, reason codec.Reason) {
 		r.leaveGroup(m, m.groups[0])
 	}
 	m.queue, m.leaving = nil, reason
+	r.leaving++
 	r.electHost(now)
 	r.bequeath(now, m)
 	r.wantTick(now)
@@ -122,7 +127,7 @@ func (r *Room) finishLeaving(now time.Duration) {
 			i++
 			continue
 		}
-		r.members = slices.Delete(r.members, i, i+1)
+		r.members, r.leaving = slices.Delete(r.members, i, i+1), r.leaving-1
 		left := (&codec.Control{Op: codec.OpMemberLeft, Member: m.id, Reason: m.leaving}).Run()
 		for _, other := range r.members {
 			if other.queue != nil {

@@ -65,7 +65,8 @@ type Counts struct {
 type Room struct {
 	config     Config
 	members    []*Member // by ID; includes those who are leaving
-	relay      Member    // member 0
+	leaving    int
+	relay      Member // member 0
 	groups     map[codec.Group][]*Member
 	properties codec.Properties
 	lastID     codec.MemberID
@@ -146,11 +147,19 @@ func (r *Room) Step(now time.Duration) bool {
 	if !r.urgent || now < r.flushed+urgentSpacing {
 		return false
 	}
+	r.Flush(now)
+	return true
+}
+
+// Flush routes the messages that wait for the next tick now.
+func (r *Room) Flush(now time.Duration) {
 	r.routeStaged(now, false)
 	r.fanOut(now)
 	r.flushed = now
-	return true
 }
+
+// NextTick returns the time of the first tick after now. It is safe for concurrent use.
+func (r *Room) NextTick(now time.Duration) time.Duration { return r.timeOf(r.tickAt(now) + 1) }
 
 func (r *Room) runTick(now time.Duration) {
 	r.counts.Ticks++
@@ -176,17 +185,17 @@ func (r *Room) Broadcast(now time.Duration, message *codec.Control) {
 	run.Release()
 }
 
-// Close gives back what the room holds of the relay's memory. Its members must have left.
+// Close gives back what the room holds of the relay's memory. Its members must have left, and
+// it must have been flushed.
 func (r *Room) Close() {
 	for _, m := range r.members {
 		r.config.Limits.Buffered.Add(-int64(m.waitingCost))
-	}
-	r.config.Limits.Buffered.Add(-int64(r.state.bytes))
-	if r.work != nil {
-		for _, b := range r.work.batches {
-			b.run.Release()
+		if r.config.OnLeft != nil {
+			r.config.OnLeft(m, m.leaving)
 		}
 	}
+	r.config.Limits.Buffered.Add(-int64(r.state.bytes))
+	r.members, r.work, r.state = nil, nil, stateTable{}
 }
 
 func (r *Room) outOfMemory() bool { return r.config.Limits.Buffered.Load() > r.config.Limits.Memory }

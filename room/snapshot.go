@@ -18,6 +18,7 @@ const (
 
 // snapshot is a tick's output: runs, each encoded once, and who gets them.
 type snapshot struct {
+	tick     uint64
 	batches  []batch
 	segments []segment
 	listed   []codec.MemberID
@@ -143,7 +144,7 @@ func (r *Room) batchFor(sender *Member, key batchKey, private *Member, alone boo
 		}
 	}
 	if i == len(w.batches) {
-		w.batches = append(w.batches, batch{batchKey: key, run: codec.NewTickRun(key.kind, key.channel, r.tick), private: private, closed: alone})
+		w.batches = append(w.batches, batch{batchKey: key, run: codec.NewTickRun(key.kind, key.channel, w.tick), private: private, closed: alone})
 	}
 	b := &w.batches[i]
 	if key.kind != codec.KindState {

@@ -56,7 +56,7 @@ func (a *ackState) append(b []byte, now time.Duration) []byte {
 	for _, from := range a.reported {
 		reach = max(reach, uint64(uint16(end)-from))
 	}
-	floor := end - min(end, reach, replayWindow)
+	floor := end - min(end, reach, ReplayWindow)
 	copy(a.reported[1:], a.reported[:])
 	a.reported[0], a.due, a.eliciting = uint16(end), Never, 0
 
@@ -97,10 +97,10 @@ func (c *Conn) receiveAck(b []byte, arrived time.Duration) ([]byte, error) {
 	}
 	f.acked = max(f.acked, end)
 	for more := true; more; {
-		run, rest, ok := cutUvarint(b, replayWindow<<1|1)
+		run, rest, ok := cutUvarint(b, ReplayWindow<<1|1)
 		gap := uint64(0)
 		if more = run&1 != 0; more && ok {
-			gap, rest, ok = cutUvarint(rest, replayWindow)
+			gap, rest, ok = cutUvarint(rest, ReplayWindow)
 		}
 		if run >>= 1; !ok || run == 0 || run+gap > end {
 			return nil, errMalformed

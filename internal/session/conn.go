@@ -60,6 +60,9 @@ func (c *Conn) Stats() Stats { return c.stats }
 // Rate returns the bytes a second that the path is believed to take.
 func (c *Conn) Rate() int { return c.budget.Rate() }
 
+// InFlight returns the bytes that wait for an acknowledgement.
+func (c *Conn) InFlight() int { return c.flight.bytes }
+
 // Held returns the bytes that wait for earlier units or for more fragments.
 func (c *Conn) Held() int { return c.inbound.heldBytes + c.inbound.reserved + c.inbound.looseBytes }
 

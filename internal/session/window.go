@@ -5,18 +5,18 @@ import "math/bits"
 // window remembers which of the latest packet numbers were seen.
 type window struct {
 	next uint64 // one above the highest
-	bits [replayWindow / 64]uint64
+	bits [ReplayWindow / 64]uint64
 }
 
 func (w *window) has(n uint64) bool { return w.bits[n/64%uint64(len(w.bits))]>>(n%64)&1 != 0 }
 
 func (w *window) fresh(n uint64) bool {
-	return n >= w.next || w.next-n <= replayWindow && !w.has(n)
+	return n >= w.next || w.next-n <= ReplayWindow && !w.has(n)
 }
 
 // add records a number that is fresh.
 func (w *window) add(n uint64) {
-	if n >= w.next+replayWindow {
+	if n >= w.next+ReplayWindow {
 		clear(w.bits[:])
 		w.next = n
 	}

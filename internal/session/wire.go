@@ -86,8 +86,11 @@ const (
 
 // Limits of the protocol.
 const (
-	replayWindow = 1024 // packets
-	unitWindow   = 2048 // units beyond the first that is unacknowledged
+	// ReplayWindow is how far behind the highest a packet may arrive.
+	ReplayWindow = 1024
+	// MaxRequest bounds a client's control message.
+	MaxRequest = 32 << 10
+	unitWindow = 2048 // units beyond the first that is unacknowledged
 	// unitsPerPacket keeps any packet in the replay window within reach of a 16-bit unit number.
 	unitsPerPacket = 24
 	// Beyond these, 16-bit packet numbers would become ambiguous.

@@ -1,0 +1,136 @@
+package player
+
+import (
+	"time"
+
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/session"
+)
+
+const (
+	helloInterval = 200 * time.Millisecond
+	// doubt is how long an answer that anyone could have forged waits for a valid one.
+	doubt        = 250 * time.Millisecond
+	maxRedirects = 4 // in a row, without reaching a room
+)
+
+type dial struct {
+	initiator *session.Initiator
+	nextHello time.Duration
+	giveUp    time.Duration
+	failure   *codec.Error
+	address   string // that a redirect named
+	webSocket string
+	redirects int
+	announced bool // the application is told once that it is connected
+	relayKey  [session.KeySize]byte
+}
+
+// RelayKey returns the key that the relay proved in the handshake.
+func (p *Player) RelayKey() [session.KeySize]byte { return p.dial.relayKey }
+
+func (p *Player) startHandshake(now time.Duration) (err error) {
+	p.phase, p.dial.nextHello, p.dial.giveUp = handshaking, now, now+p.config.ConnectTimeout
+	p.dial.failure = codec.Unreachable.With("no answer within %v (is a relay running there, and is UDP allowed?)", p.config.ConnectTimeout)
+	p.dial.initiator, err = session.NewInitiator(p.config.Random)
+	return err
+}
+
+func (p *Player) flushHandshake(now time.Duration, out session.Output) {
+	if now >= p.dial.nextHello {
+		p.dial.nextHello = now + helloInterval
+		out.Send(len(append(out.Buffer(), p.dial.initiator.Hello()...)))
+	}
+}
+
+func (p *Player) receiveHandshake(now time.Duration, datagram []byte) {
+	d := &p.dial
+	if d.initiator.Retry(datagram) {
+		d.nextHello = now
+		return
+	}
+	refusal := d.initiator.Refusal(datagram)
+	if keys, relayKey, ok := d.initiator.Welcome(datagram); ok {
+		if p.config.Pin == nil || *p.config.Pin == relayKey {
+			d.initiator, d.relayKey = nil, relayKey
+			p.establish(now, &keys)
+			return
+		}
+		refusal = codec.WrongKey.With("the relay's key is %s, not the pinned one", FormatKey(relayKey))
+	}
+	if refusal != nil {
+		d.failure, d.giveUp = session.Clip(refusal), min(d.giveUp, now+doubt)
+	}
+}
+
+func (p *Player) establish(now time.Duration, keys *session.Keys) {
+	p.keys, p.phase, p.heard, p.unanswered = *keys, connecting, now, session.Never
+	p.opener.Init(keys, false)
+	p.conn.Init(now, keys, &p.options)
+	p.pings.due = now + keepalive
+	connect := p.config.Connect
+	connect.Op = codec.OpConnect
+	p.requests.unsent = append([]call{{&connect, p.accepted}}, p.requests.unsent...)
+	p.prompt = true
+}
+
+func (p *Player) accepted(reply *codec.Control, err error) {
+	if err != nil {
+		return // the relay closes a session that it refuses
+	}
+	if l := reply.Limits; l != nil && l.UploadRate > 0 && l.TimeoutMillis > 0 {
+		p.options.Limits = *l
+		p.conn.SetMaxRate(p.now, l.UploadRate)
+		p.conn.Queue.Init(&p.conn, time.Duration(l.TTLMillis)*time.Millisecond)
+	}
+	if p.phase = connected; !p.dial.announced {
+		p.dial.announced = true
+		p.events.push(Event{Type: Connected, Control: reply, at: p.now})
+	}
+}
+
+// follow leaves this relay for the one that a redirect names. Unanswered requests are asked again there.
+func (p *Player) follow(now time.Duration) {
+	redirect := p.redirect
+	p.redirect = nil
+	switch p.dial.redirects++; {
+	case p.config.StayOnRedirect:
+		p.Abort(now, codec.Redirected.With("to %s", redirect.Address))
+		redirect.Reason = codec.Redirected
+		redirect.Detail, redirect.Data, redirect.Properties = p.err.Detail, nil, nil
+		p.events.items[len(p.events.items)-1].Control = redirect
+		return
+	case p.dial.redirects > maxRedirects:
+		p.Abort(now, codec.TooManyRedirects.With("redirected more than %d times", maxRedirects))
+		return
+	}
+	if p.mirror.Self != 0 {
+		p.events.push(Event{Type: Left, Control: &codec.Control{Reason: codec.Redirected}, at: now})
+	}
+	if len(redirect.RelayKey) == session.KeySize {
+		p.config.Pin = (*[session.KeySize]byte)(redirect.RelayKey)
+	} else if !p.trusted {
+		p.config.Pin = nil
+	}
+	p.config.Connect.Ticket = redirect.Ticket
+	p.farewell = &codec.Error{Reason: codec.Redirected}
+	p.dropSession()
+	p.requests.restart(redirect.Room)
+	p.phase, p.dial.address, p.dial.webSocket = redirecting, redirect.Address, redirect.WebSocket
+}
+
+// Redirected returns where the driver must open a socket to, and that relay's WebSocket URL if it has one.
+// The driver flushes to the old socket first, and then calls [Player.Restart] or [Player.Abort].
+func (p *Player) Redirected() (address, webSocket string, ok bool) {
+	return p.dial.address, p.dial.webSocket, p.phase == redirecting
+}
+
+// Restart begins the handshake with the relay that a redirect named.
+func (p *Player) Restart(now time.Duration) {
+	if p.phase != redirecting {
+		return
+	}
+	if err := p.startHandshake(now); err != nil {
+		p.end(now, codec.InternalError.With("%v", err))
+	}
+}

@@ -1,0 +1,120 @@
+package player
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tickrelay/tickrelay/backpressure"
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/session"
+)
+
+const (
+	maxRequests = 4096 // unanswered
+	// maxPipelined is how many requests go out before the relay has accepted the client.
+	maxPipelined = 4
+)
+
+type call struct {
+	request *codec.Control
+	done    func(reply *codec.Control, err error)
+}
+
+type requests struct {
+	unsent  []call
+	sent    []call
+	lastID  uint32
+	joining bool // later requests wait, since they are for the room being joined
+}
+
+// Request queues a control message, which the caller must not touch afterwards. done is called once,
+// from a later call to the player, with the reply or with why there is none. It may be nil.
+func (p *Player) Request(request *codec.Control, done func(reply *codec.Control, err error)) error {
+	r := &p.requests
+	switch encoded, _ := codec.Marshal(request); {
+	case p.err != nil:
+		return p.err
+	case len(r.unsent)+len(r.sent) >= maxRequests:
+		return codec.QueueFull.With("%d requests are unanswered", maxRequests)
+	case len(encoded) > session.MaxRequest-16:
+		return codec.MessageTooLarge.With("a request has at most %d bytes", session.MaxRequest)
+	}
+	if done == nil {
+		done = func(*codec.Control, error) {}
+	}
+	if changesRoom(request) {
+		p.outbox.open = false
+	}
+	p.outbox.before(request)
+	r.unsent = append(r.unsent, call{request, done})
+	return nil
+}
+
+func changesRoom(request *codec.Control) bool {
+	return request.Op == codec.OpJoin || request.Op == codec.OpLeave
+}
+
+// leavesNext reports whether the next request to go out ends the stay in the room.
+func (r *requests) leavesNext() bool { return len(r.unsent) > 0 && changesRoom(r.unsent[0].request) }
+
+func (r *requests) ready(p *Player) bool {
+	return len(r.unsent) > 0 && !r.joining && (p.phase == connected || p.phase == connecting && len(r.sent) < maxPipelined) &&
+		(!r.leavesNext() || p.outbox.empty())
+}
+
+func (p *Player) releaseRequests(now time.Duration) {
+	for r := &p.requests; r.ready(p); {
+		c := r.unsent[0]
+		r.unsent = slices.Delete(r.unsent, 0, 1)
+		r.lastID++
+		c.request.ID, r.sent = r.lastID, append(r.sent, c)
+		var ordering backpressure.Ordering
+		switch c.request.Op {
+		case codec.OpJoin, codec.OpLeave:
+			ordering, r.joining = backpressure.Drain|backpressure.Barrier, c.request.Op == codec.OpJoin
+		case codec.OpDeleteState, codec.OpGiveState:
+			ordering = backpressure.AfterWrites | backpressure.Barrier | backpressure.Fence // no write may cross it
+			p.sendLastWrite(now, c.request)
+		}
+		run := c.request.Run()
+		p.conn.Queue.PushControl(now, run.All(), ordering)
+		run.Release()
+		p.prompt = true
+	}
+}
+
+func (r *requests) answer(reply *codec.Control) {
+	i := slices.IndexFunc(r.sent, func(c call) bool { return c.request.ID == reply.ID })
+	if i < 0 {
+		return
+	}
+	c := r.sent[i]
+	r.sent = slices.Delete(r.sent, i, i+1)
+	if c.request.Op == codec.OpJoin {
+		r.joining = false
+	}
+	c.done(reply, reply.Err())
+}
+
+// awaitsRoom reports whether a join or a leave is unanswered.
+func (r *requests) awaitsRoom() bool {
+	changes := func(c call) bool { return changesRoom(c.request) }
+	return slices.ContainsFunc(r.sent, changes) || slices.ContainsFunc(r.unsent, changes)
+}
+
+func (r *requests) fail(err error) {
+	calls := slices.Concat(r.sent, r.unsent)
+	*r = requests{}
+	for _, c := range calls {
+		c.done(nil, err)
+	}
+}
+
+// restart makes the unanswered requests ready for another relay, and joins room there if it is named.
+func (r *requests) restart(room string) {
+	calls := slices.DeleteFunc(slices.Concat(r.sent, r.unsent), func(c call) bool { return c.request.Op == codec.OpConnect })
+	if room != "" && !slices.ContainsFunc(calls, func(c call) bool { return changesRoom(c.request) }) {
+		calls = slices.Insert(calls, 0, call{&codec.Control{Op: codec.OpJoin, Room: room}, func(*codec.Control, error) {}})
+	}
+	*r = requests{unsent: calls}
+}

@@ -1,0 +1,90 @@
+package relay
+
+import (
+	"io"
+	"maps"
+	"net/netip"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/tickrelay/tickrelay/backpressure"
+	"github.com/tickrelay/tickrelay/codec"
+)
+
+const (
+	// codeAlphabet leaves out one or both of each look-alike pair: 0 O Q, 1 I L, 2 Z, 5 S, 8 B, U V.
+	codeAlphabet = "234679ACDEFGHJKMNPRTUWXY"
+	codeLength   = 7
+	maxGuessers  = 1 << 16
+)
+
+var (
+	guessRate   = backpressure.Rate{PerSecond: 0.2, Burst: 10}
+	errGuessing = codec.RateLimited.With("too many wrong codes or passwords from this address; wait a few seconds")
+)
+
+func randomBytes(random io.Reader, n int) []byte {
+	b := make([]byte, n)
+	if _, err := io.ReadFull(random, b); err != nil {
+		panic(err) // crypto/rand never fails
+	}
+	return b
+}
+
+func newCode(random io.Reader) string {
+	code := make([]byte, 0, codeLength)
+	for len(code) < codeLength {
+		for _, b := range randomBytes(random, codeLength-len(code)) {
+			if int(b) < 256-256%len(codeAlphabet) {
+				code = append(code, codeAlphabet[int(b)%len(codeAlphabet)])
+			}
+		}
+	}
+	return string(code)
+}
+
+// normalizeCode forgives case, spaces and dashes.
+func normalizeCode(typed string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) || unicode.Is(unicode.Dash, r) {
+			return -1
+		}
+		return unicode.ToUpper(r)
+	}, typed)
+}
+
+// guesses limits wrong codes and passwords by address prefix, so that reconnecting resets nothing. When
+// the table is full, new prefixes share one quota.
+type guesses struct {
+	byPrefix map[netip.Prefix]*backpressure.Quota
+	overflow backpressure.Quota
+}
+
+func (g *guesses) open(now time.Duration, prefix netip.Prefix) bool {
+	if quota := g.byPrefix[prefix]; quota != nil {
+		return quota.Open(now, guessRate)
+	}
+	return len(g.byPrefix) < maxGuessers || g.overflow.Open(now, guessRate)
+}
+
+func (g *guesses) fail(now time.Duration, prefix netip.Prefix) {
+	quota := g.byPrefix[prefix]
+	switch {
+	case quota != nil:
+	case len(g.byPrefix) >= maxGuessers:
+		quota = &g.overflow
+	default:
+		if g.byPrefix == nil {
+			g.byPrefix = map[netip.Prefix]*backpressure.Quota{}
+		}
+		quota = new(backpressure.Quota)
+		g.byPrefix[prefix] = quota
+	}
+	quota.Take(now, guessRate, 1)
+}
+
+func (g *guesses) forget(now time.Duration) {
+	forgiven := backpressure.Rate{PerSecond: guessRate.PerSecond, Burst: 0.01}
+	maps.DeleteFunc(g.byPrefix, func(_ netip.Prefix, quota *backpressure.Quota) bool { return quota.Open(now, forgiven) })
+}

@@ -1,0 +1,96 @@
+package relay
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/room"
+)
+
+// apply carries out a request of a member, or of the relay itself.
+func (r *Room) apply(now time.Duration, m *room.Member, request *codec.Control) error {
+	switch request.Op {
+	case codec.OpKick:
+		return r.kick(now, m, request)
+	case codec.OpConfigure:
+		return r.configure(now, m, request.Options)
+	case codec.OpSetRoom, codec.OpSetMember, codec.OpSetHost:
+		r.changed()
+	}
+	return r.sim.Apply(now, m, request)
+}
+
+func (r *Room) kick(now time.Duration, by *room.Member, request *codec.Control) error {
+	if err := r.sim.CheckHost(by); err != nil {
+		return err
+	}
+	target := r.sim.Member(request.Member)
+	if target == nil {
+		return errNoMember(request.Member)
+	}
+	s, reason := memberOf(target).Session, &codec.Error{Reason: codec.Kicked, Detail: request.Detail}
+	if request.Ban {
+		if err := r.ban(s); err != nil {
+			return err
+		}
+		reason.Reason = codec.Banned
+	}
+	r.sim.Flush(now) // so that last words reach it
+	s.leave(now, r.server.refusalOf(reason), true)
+	return nil
+}
+
+func errNoMember(id codec.MemberID) error {
+	return codec.MemberNotFound.With("member %d is not in the room", id)
+}
+
+var errBanLimit = codec.BanLimit.With("a room has at most %d bans", maxBans)
+
+func (r *Room) ban(s *Session) error {
+	entry := ban{user: s.identity.user}
+	if entry.user == "" {
+		entry.prefix = prefixOf(s.path.Remote)
+	}
+	d := &r.server.directory
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if slices.Contains(r.bans, entry) {
+		return nil
+	}
+	if len(r.bans) >= maxBans {
+		return errBanLimit
+	}
+	r.bans = append(r.bans, entry)
+	return nil
+}
+
+func (r *Room) checkChange(o *codec.RoomOptions, maxTTL time.Duration) error {
+	if o.TickRate != 0 && o.TickRate != r.Info().TickRate || len(o.Properties) > 0 {
+		return codec.BadRequest.With("a room's tick rate is fixed, and its properties have a request of their own")
+	}
+	return r.server.checkOptions(o, maxTTL)
+}
+
+// configure replaces Hidden and Locked, and the capacity and the time to live unless they are 0.
+func (r *Room) configure(now time.Duration, by *room.Member, o *codec.RoomOptions) error {
+	if o == nil {
+		o = new(codec.RoomOptions)
+	}
+	if by.ID() != 0 {
+		if err := cmp.Or(r.sim.CheckHost(by), r.checkChange(o, r.server.config.MaxEmptyRoomTTL)); err != nil {
+			return err
+		}
+	}
+	d := &r.server.directory
+	d.mu.Lock()
+	r.info.Hidden, r.info.Locked, r.info.Capacity = o.Hidden, o.Locked, cmp.Or(o.Capacity, r.info.Capacity)
+	r.emptyTTL = cmp.Or(time.Duration(o.EmptyTTLMillis)*time.Millisecond, r.emptyTTL)
+	info := r.info
+	d.mu.Unlock()
+	info.Properties = nil
+	r.sim.Broadcast(now, &codec.Control{Op: codec.OpRoomChanged, Member: by.ID(), Info: &info})
+	r.changed()
+	return nil
+}

@@ -1,0 +1,148 @@
+package relay
+
+import (
+	"time"
+
+	"github.com/tickrelay/tickrelay/internal/session"
+	"github.com/tickrelay/tickrelay/internal/tunnel"
+	"github.com/tickrelay/tickrelay/internal/udpio"
+)
+
+// A session has at most maxInRing packets in its room's ring. Once the ring is half full, only those
+// with fewer than fairInRing there are let in, so that nobody can use up what the others need.
+const (
+	ringBytes  = 8 << 20
+	maxInRing  = 512
+	fairInRing = 3
+)
+
+// arrival is the tag of an authentic packet in a ring.
+type arrival struct {
+	session *Session
+	from    *path // nil if it is the session's own
+	at      time.Duration
+	number  uint64
+	flags   byte
+	highest bool
+}
+
+func init() {
+	tunnel.Receiver = func(server any) func(*tunnel.Tunnel, []byte) {
+		s := server.(*Server)
+		return func(from *tunnel.Tunnel, datagram []byte) {
+			s.counters.packetsIn.Add(1)
+			s.counters.bytesIn.Add(uint64(len(datagram)))
+			s.receive(s.now(), &path{udpio.Path{Remote: from.Remote}, from}, datagram)
+		}
+	}
+}
+
+// ingress keeps the listener's callback out of the Server's method set.
+type ingress Server
+
+// Datagrams implements udpio.Handler.
+func (in *ingress) Datagrams(batch []udpio.Datagram) (prompt bool) {
+	s := (*Server)(in)
+	now, bytes := s.now(), 0
+	for i := range batch {
+		bytes += len(batch[i].Data)
+		prompt = s.receive(now, &path{Path: batch[i].Path}, batch[i].Data) || prompt
+	}
+	s.counters.packetsIn.Add(uint64(len(batch)))
+	s.counters.bytesIn.Add(uint64(bytes))
+	return prompt
+}
+
+func (s *Server) trace(direction string, p *path, datagram []byte, dropped string) {
+	event := s.log.Log().Str("level", "trace").Str("direction", direction).Str("address", p.Remote.String()).Int("bytes", len(datagram))
+	if len(datagram) > 0 {
+		event = event.Hex("flags", datagram[:1])
+	}
+	if dropped != "" {
+		event = event.Str("dropped", dropped)
+	}
+	event.Msg("packet")
+}
+
+// receive takes one datagram, and reports whether it was a packet that should not have waited.
+func (s *Server) receive(now time.Duration, from *path, datagram []byte) (prompt bool) {
+	const accepted = dropCauses
+	cause := dropMalformed
+	switch {
+	case len(datagram) < session.MinClientPacket || len(datagram) > session.MaxDatagram:
+	case datagram[0]&session.FlagLong != 0:
+		if hello, ok := session.ParseHello(datagram); ok {
+			cause = s.receiveHello(now, *from, hello)
+		}
+	default:
+		id := session.ConnectionID(datagram)
+		if client := s.sessions.find(id); client != nil {
+			cause = client.receive(now, from, datagram)
+			prompt = cause == accepted && datagram[0]&session.FlagPrompt != 0
+		} else if cause = dropUnknownSession; datagram[0]&session.FlagAstray != 0 && s.handshakes.mayAnswer(now) {
+			s.reply(from, s.responder.AppendReset(nil, id))
+		}
+	}
+	dropped := ""
+	if cause != accepted {
+		s.counters.drop(cause, 1)
+		dropped = dropNames[cause]
+	}
+	if s.config.Trace {
+		s.trace("in", from, datagram, dropped)
+	}
+	return prompt
+}
+
+// receive authenticates a packet, and only then lets it touch a quota, a ring or an address. It returns
+// why the packet was dropped, or dropCauses.
+func (s *Session) receive(now time.Duration, from *path, datagram []byte) dropCause {
+	uploads := &s.server.uploads
+	s.mu.Lock()
+	packet, verdict := s.opener.Open(datagram)
+	if verdict != session.Authentic {
+		s.mu.Unlock()
+		if verdict == session.Replayed {
+			return dropReplayed
+		}
+		return dropForged
+	}
+	a := arrival{session: s, at: now, number: packet.Number, flags: packet.Flags, highest: s.opener.Highest(packet)}
+	if !from.same(&s.path) {
+		a.from = new(*from)
+	}
+	within := s.packetQuota.Take(now, uploads.packets, 1) && s.byteQuota.Take(now, uploads.bytes, len(datagram))
+	s.mu.Unlock()
+	if !within {
+		return dropUploadQuota
+	}
+	if s.home.Load() == nil && !s.server.establish(now, s) {
+		return dropUnknownSession
+	}
+	if !s.home.Load().push(a, packet.Body) {
+		return dropRingFull
+	}
+	return dropCauses
+}
+
+// push puts a packet in the ring, and sees that a pass will come for it. A packet that does not fit is
+// never acknowledged, so what it carried reliably is sent again.
+func (c *cell) push(a arrival, body []byte) bool {
+	limit, waiting := ringBytes/2, a.session.inRing.Add(1)
+	if waiting <= fairInRing {
+		limit = ringBytes
+	}
+	ok, wasEmpty := false, false
+	if waiting <= maxInRing {
+		ok, wasEmpty = c.ring.Push(a, body, limit, &c.worker.server.rings)
+	}
+	switch {
+	case !ok:
+		a.session.inRing.Add(-1)
+	case a.flags&session.FlagPrompt != 0 || a.from != nil:
+		c.wakeSoon(a.at)
+	case wasEmpty:
+		c.worker.wake(c, c.nextPass(a.at))
+	}
+	return ok
+}
