@@ -1,0 +1,209 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/session"
+)
+
+const (
+	// When the relay has been silent for suspectAfter, the client looks whether its own network has changed.
+	suspectAfter = 500 * time.Millisecond
+	// After forceMoveAfter, and each time twice as long, it takes a new socket anyway: a NAT may have lost the old.
+	forceMoveAfter = 3 * time.Second
+	// readErrorPause keeps a socket that fails at once from spinning.
+	readErrorPause = 10 * time.Millisecond
+	receiveBuffer  = 1 << 20
+)
+
+// pumped is a socket whose owner drives the client, in place of its goroutine and timer. The owner calls
+// step with each datagram, and with nil after the wait that step returned or after a call to the client.
+type pumped interface {
+	Pump(step func(datagram []byte) (wait time.Duration))
+}
+
+// link is the client's socket.
+type link struct {
+	conn      net.Conn // nil while it is being opened
+	address   string
+	pumped    bool
+	moving    bool
+	nextLook  time.Duration
+	forceAt   time.Duration // silence
+	flushBy   time.Duration
+	writeTime time.Duration
+	buffer    [session.MaxDatagram]byte
+	conditioner
+}
+
+// output keeps the player's callbacks out of the Client's method set.
+type output Client
+
+func (o *output) Buffer() []byte { return o.buffer[:0] }
+
+func (o *output) Send(n int) {
+	if o.up != nil {
+		o.up.Push(o.writeTime, struct{}{}, o.buffer[:n])
+	} else {
+		o.write(o.buffer[:n])
+	}
+}
+
+// write takes an error for a lost datagram: networks come back, and silence has its own timeout.
+func (l *link) write(datagram []byte) {
+	if l.conn != nil {
+		_, _ = l.conn.Write(datagram)
+	}
+}
+
+func (c *Client) dial(address string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(c.ctx, cmp.Or(max(c.config.ConnectTimeout, 0), 5*time.Second))
+	defer cancel()
+	conn, err := c.config.Dial(ctx, "udp", address)
+	if udp, ok := conn.(*net.UDPConn); ok {
+		_ = udp.SetReadBuffer(receiveBuffer) // a smaller one only loses more of a burst
+	}
+	return conn, err
+}
+
+// open finds the relay in the background, since resolving a name can block.
+func (c *Client) open(address string) {
+	c.closeLink()
+	c.running.Go(func() {
+		conn, err := c.dial(address)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		now := c.now()
+		if err != nil {
+			c.player.Abort(now, codec.Unreachable.With("%v", err))
+		} else if c.attach(conn) {
+			// Later sockets go to the same machine, even if its name has several addresses.
+			c.address = conn.RemoteAddr().String()
+			c.player.Restart(now)
+		}
+		c.service(now, true)
+	})
+}
+
+// attach makes conn the client's socket, unless the session has ended.
+func (c *Client) attach(conn net.Conn) bool {
+	if c.conn != nil {
+		_ = c.conn.Close() // it holds nothing
+	}
+	if c.conn = conn; c.player.Err() != nil {
+		c.closeLink()
+		return false
+	}
+	if owner, ok := conn.(pumped); ok {
+		c.pumped = true
+		owner.Pump(func(datagram []byte) time.Duration { return c.step(conn, datagram) })
+	} else {
+		c.running.Go(func() { c.read(conn) })
+	}
+	return true
+}
+
+func (c *Client) closeLink() {
+	if c.conn != nil {
+		c.deliverUpload(session.Never)
+		_ = c.conn.Close() // it holds nothing
+		c.conn = nil
+	}
+}
+
+func (c *Client) read(conn net.Conn) {
+	buffer := make([]byte, session.MaxDatagram+1)
+	for {
+		n, err := conn.Read(buffer)
+		if err == nil {
+			c.step(conn, buffer[:n])
+			continue
+		}
+		c.mu.Lock()
+		replaced := c.conn != conn
+		c.mu.Unlock()
+		if replaced {
+			return
+		}
+		time.Sleep(readErrorPause)
+	}
+}
+
+func (c *Client) step(from net.Conn, datagram []byte) (wait time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.now()
+	switch {
+	case len(datagram) == 0 || from != c.conn:
+	case c.down != nil:
+		c.down.Push(now, struct{}{}, datagram)
+	default:
+		c.player.Receive(now, datagram)
+	}
+	c.service(now, false)
+	return c.armed - now
+}
+
+// watchPath follows a redirect or looks for a better socket. It needs no timer, since unanswered packets are repeated.
+func (c *Client) watchPath(now time.Duration) {
+	if address, _, redirected := c.player.Redirected(); redirected {
+		c.open(address)
+		return
+	}
+	silence := c.player.Silence(now)
+	if silence < suspectAfter {
+		c.forceAt = forceMoveAfter
+		return
+	}
+	if now >= c.nextLook && !c.moving {
+		force := silence >= c.forceAt
+		if c.nextLook, c.moving = now+suspectAfter, true; force {
+			c.forceAt *= 2
+		}
+		c.running.Go(func() {
+			_ = c.move(force) // without a network there is no socket to be had, until the next look
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.moving = false
+		})
+	}
+}
+
+// Move carries the session over to a new socket, as after a change from Wi-Fi to mobile data. The other
+// members notice nothing. The client also does this by itself when the relay falls silent, but a program
+// that is told of the change can be quicker.
+func (c *Client) Move() error { return c.move(true) }
+
+func (c *Client) move(evenOnSameNetwork bool) error {
+	c.mu.Lock()
+	old, address, err := c.conn, c.address, c.err()
+	c.mu.Unlock()
+	if old == nil {
+		return cmp.Or(err, errors.New("the client has no socket yet"))
+	}
+	conn, err := c.dial(address)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	newNetwork := hostOf(conn.LocalAddr()) != hostOf(old.LocalAddr())
+	if c.conn != old || !newNetwork && !evenOnSameNetwork {
+		return conn.Close()
+	}
+	if now := c.now(); c.attach(conn) {
+		c.player.Moved(now, newNetwork)
+		c.service(now, true)
+	}
+	return nil
+}
+
+func hostOf(address net.Addr) string {
+	host, _, _ := net.SplitHostPort(address.String())
+	return host
+}
