@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 )
@@ -21,15 +23,38 @@ type usageError struct{ error }
 
 func (e usageError) Unwrap() error { return e.error }
 
-func main() {
-	parser := kong.Must(&struct{}{}, append(commands, kong.Name("tickrelay"), kong.Description("A relay for client-authoritative multiplayer games."))...)
-	selected, err := parser.Parse(os.Args[1:])
+func newParser() *kong.Kong {
+	return kong.Must(&struct{}{}, slices.Concat(commands, []kong.Option{
+		kong.Name("tickrelay"), kong.Description("A relay for client-authoritative multiplayer games."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.PostBuild(completeServeFlags),
+	})...)
+}
+
+func run(args []string) error {
+	switch {
+	case len(args) == 0:
+		return usageError{errors.New("name a command, such as serve or loadtest (tickrelay --help lists them)")}
+	case args[0] == "help":
+		args = append(args[1:], "--help")
+	case args[0] == "--version":
+		args[0] = "version"
+	}
+	selected, err := newParser().Parse(args)
 	if err != nil {
-		err = usageError{err}
-	} else if err = selected.Run(); err == nil {
+		return usageError{err}
+	}
+	return selected.Run()
+}
+
+func main() {
+	err := run(os.Args[1:])
+	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "tickrelay:", err)
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		fmt.Fprintln(os.Stderr, "tickrelay:", visibleText(line))
+	}
 	if errors.As(err, new(usageError)) {
 		os.Exit(2)
 	}
