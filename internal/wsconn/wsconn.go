@@ -1,0 +1,122 @@
+// Package wsconn carries the datagrams of the UDP protocol over a WebSocket, one in each binary message.
+package wsconn
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/session"
+	"github.com/tickrelay/tickrelay/internal/tunnel"
+)
+
+// Subprotocol names this use of a WebSocket.
+const Subprotocol = "tickrelay.datagrams.v1"
+
+const (
+	// writeQueue is a burst of the sender's budget. What does not fit is lost, and the sender slows down.
+	writeQueue = 256 << 10
+	// closeGrace is how long the last datagrams, which say why a session ends, may take to leave.
+	closeGrace = 250 * time.Millisecond
+)
+
+// Conn is a WebSocket that behaves as a connected UDP socket, except that a read error is final.
+// It has no deadlines.
+type Conn struct {
+	socket        *websocket.Conn
+	local, remote net.Addr
+	queue         *tunnel.Queue
+	ctx           context.Context
+	cancel        context.CancelFunc
+	closing       chan struct{}
+	closeOnce     sync.Once
+	written       chan struct{}
+}
+
+// New takes over the socket.
+func New(socket *websocket.Conn, local, remote net.Addr) *Conn {
+	c := &Conn{
+		socket: socket, local: local, remote: remote, queue: tunnel.NewQueue(writeQueue),
+		closing: make(chan struct{}), written: make(chan struct{}),
+	}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	socket.SetReadLimit(-1) // Read has its own, with a reason
+	go c.writeQueued()
+	return c
+}
+
+func (c *Conn) writeQueued() {
+	defer close(c.written)
+	defer c.cancel()
+	defer c.socket.CloseNow() //nolint:errcheck // nobody is left to tell
+	for open := true; open; {
+		select {
+		case <-c.queue.Ready():
+		case <-c.closing:
+			open = false
+		}
+		for datagram := range c.queue.Drain() {
+			if c.socket.Write(c.ctx, websocket.MessageBinary, datagram) != nil {
+				return
+			}
+		}
+	}
+}
+
+// Read takes one datagram into b, which must be longer than any. A message that cannot be a datagram is a *[codec.Error].
+func (c *Conn) Read(b []byte) (int, error) {
+	kind, message, err := c.socket.Reader(context.Background())
+	if err != nil {
+		return 0, err
+	}
+	if kind != websocket.MessageBinary {
+		return 0, codec.ProtocolError.With("messages must be binary")
+	}
+	n, err := io.ReadFull(message, b[:session.MaxDatagram+1])
+	switch err { //nolint:errorlint // a wrapped end is the end of the connection, not of the message
+	case nil:
+		return 0, codec.MessageTooLarge.With("a datagram has at most %d bytes", session.MaxDatagram)
+	case io.EOF, io.ErrUnexpectedEOF:
+		return n, nil
+	}
+	return 0, err
+}
+
+// Write queues a copy of the datagram, or drops it. It never blocks.
+func (c *Conn) Write(datagram []byte) (int, error) {
+	c.queue.Push(datagram)
+	return len(datagram), nil
+}
+
+// Close never blocks. What is queued still goes out, if it can do so soon.
+func (c *Conn) Close() error {
+	c.closeOnce.Do(func() {
+		close(c.closing)
+		time.AfterFunc(closeGrace, c.cancel)
+	})
+	return nil
+}
+
+// Wait returns when the socket is closed, which is soon after [Conn.Close].
+func (c *Conn) Wait() { <-c.written }
+
+// LocalAddr returns the address of the TCP connection.
+func (c *Conn) LocalAddr() net.Addr { return c.local }
+
+// RemoteAddr returns the address of the TCP connection's peer, which may be a proxy.
+func (c *Conn) RemoteAddr() net.Addr { return c.remote }
+
+// SetDeadline is not supported.
+func (*Conn) SetDeadline(time.Time) error { return errors.ErrUnsupported }
+
+// SetReadDeadline is not supported.
+func (*Conn) SetReadDeadline(time.Time) error { return errors.ErrUnsupported }
+
+// SetWriteDeadline is not supported.
+func (*Conn) SetWriteDeadline(time.Time) error { return errors.ErrUnsupported }

@@ -1,0 +1,139 @@
+package ws
+
+import (
+	"math"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/tickrelay/tickrelay/codec"
+)
+
+// The ops that this framing adds to those of the control messages.
+const (
+	opResume codec.Op = "resume"
+	opAck    codec.Op = "ack"
+	opPing   codec.Op = "ping"
+	opSend   codec.Op = "send"
+	opState  codec.Op = "state"
+	opClose  codec.Op = "close"
+
+	opConnected    codec.Op = "connected"
+	opPong         codec.Op = "pong"
+	opStateRemoved codec.Op = "state_removed"
+	opClosed       codec.Op = "closed"
+)
+
+const (
+	maxCommands = 1024 // in one message
+	commandCost = 256  // what a command takes in memory besides its bytes
+)
+
+// command is one thing that a client says. Its numbers are wide, since the decoder would cut them silently.
+type command struct {
+	Op      codec.Op `msgpack:"op"`
+	ID      int64    `msgpack:"id"`
+	Seq     int64    `msgpack:"seq"`
+	Secret  []byte   `msgpack:"secret"`
+	Data    []byte   `msgpack:"data"`
+	Mode    int64    `msgpack:"mode"`
+	Channel int64    `msgpack:"channel"`
+	To      int64    `msgpack:"to"`
+	Members []int64  `msgpack:"members"`
+	Member  int64    `msgpack:"member"`
+	Group   int64    `msgpack:"group"`
+	Groups  []int64  `msgpack:"groups"`
+	Urgent  bool     `msgpack:"urgent"`
+	Origin  *int64   `msgpack:"origin"`
+	Key     int64    `msgpack:"key"`
+	Options *struct {
+		Group     int64 `msgpack:"group"`
+		Keep      bool  `msgpack:"keep"`
+		Claimable bool  `msgpack:"claimable"`
+	} `msgpack:"options"`
+
+	request *codec.Control // if it is for the relay to answer
+	cost    int
+}
+
+func parseCommands(message []byte) ([]command, error) {
+	var encoded []msgpack.RawMessage
+	if err := codec.Unmarshal(message, &encoded); err != nil {
+		return nil, codec.ProtocolError.With("a message is a MessagePack array of commands: %.100v", err)
+	}
+	if len(encoded) > maxCommands {
+		return nil, codec.MessageTooLarge.With("a message holds at most %d commands", maxCommands)
+	}
+	commands := make([]command, len(encoded))
+	for i := range commands {
+		if err := commands[i].parse(encoded[i]); err != nil {
+			return nil, codec.ProtocolError.With("command %d: %.100v", i, err)
+		}
+	}
+	return commands, nil
+}
+
+func (c *command) parse(encoded []byte) error {
+	if err := codec.Unmarshal(encoded, c); err != nil {
+		return err
+	}
+	if name := c.outOfRange(); name != "" {
+		return codec.BadRequest.With("%s is out of range", name)
+	}
+	c.cost = commandCost + len(encoded) + 8*(len(c.Members)+len(c.Groups))
+	switch c.Op {
+	case "":
+		return codec.BadRequest.With("no op")
+	case opResume, opAck, opPing, opSend, opState, opClose:
+		return nil
+	}
+	c.request, c.Data = new(codec.Control), nil
+	return codec.Unmarshal(encoded, c.request)
+}
+
+func (c *command) outOfRange() (name string) {
+	check := func(field string, most int64, values ...int64) {
+		for _, value := range values {
+			if value < 0 || value > most {
+				name = field
+			}
+		}
+	}
+	check("id", math.MaxUint32, c.ID)
+	check("seq", math.MaxInt64, c.Seq)
+	check("mode", int64(codec.Ordered), c.Mode)
+	check("channel", math.MaxUint8, c.Channel)
+	check("to", int64(codec.AllExcept), c.To)
+	check("members", math.MaxInt32, c.Members...)
+	check("member", math.MaxInt32, c.Member)
+	check("group", math.MaxUint16, c.Group)
+	check("groups", math.MaxUint16, c.Groups...)
+	check("key", math.MaxUint32, c.Key)
+	if c.Origin != nil {
+		check("origin", math.MaxInt32, *c.Origin)
+	}
+	if c.Options != nil {
+		check("group", math.MaxUint16, c.Options.Group)
+	}
+	return name
+}
+
+func (c *command) message() *codec.Message {
+	m := &codec.Message{
+		Data: c.Data, Mode: codec.Mode(c.Mode), Channel: uint8(c.Channel), Urgent: c.Urgent,
+		To: codec.Target{Audience: codec.Audience(c.To), Group: codec.Group(c.Group)},
+	}
+	for _, id := range c.Members {
+		m.To.Members = append(m.To.Members, codec.MemberID(id))
+	}
+	return m
+}
+
+func (c *command) write(self codec.MemberID) (id codec.StateID, options *codec.StateOptions) {
+	if id = (codec.StateID{Origin: self, Key: uint32(c.Key)}); c.Origin != nil {
+		id.Origin = codec.MemberID(*c.Origin)
+	}
+	if o := c.Options; o != nil {
+		options = &codec.StateOptions{Group: codec.Group(o.Group), Keep: o.Keep, Claimable: o.Claimable}
+	}
+	return id, options
+}

@@ -1,0 +1,139 @@
+// Package ws lets browsers, and clients on networks that block UDP, into a relay's rooms over WebSocket.
+// They share the rooms, queues, limits and hooks of all other clients.
+//
+// docs/websocket.md is the guide, and specifies the framing.
+package ws
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"path"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/rs/zerolog"
+
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/tunnel"
+	"github.com/tickrelay/tickrelay/internal/wsconn"
+	"github.com/tickrelay/tickrelay/relay"
+)
+
+const (
+	subprotocol = "tickrelay.v1"
+	// shutdownGrace is how long clients have to take their last events.
+	shutdownGrace = time.Second
+)
+
+// Config holds a handler's settings. The zero value of each field stands for its default.
+type Config struct {
+	// Origins are the pages that may connect, besides those from the host that they dial: patterns such as
+	// "game.example", "https://*.game.example" or "localhost:*", or "*" for all. A client that sends no
+	// Origin header is no browser, and is let in.
+	Origins []string
+	// TrustedProxies are the peers whose X-Forwarded-For header is believed.
+	TrustedProxies []netip.Prefix
+	Logger         *zerolog.Logger // no output
+
+	// The relay's own limits on sessions apply too. These also count connections that have no session
+	// yet and sessions that wait to be resumed, so their defaults are a quarter higher.
+
+	MaxConnections           int // 20,480
+	MaxConnectionsPerAddress int // for an IPv4 address or an IPv6 /64; 2,560
+
+	MaxBuffered  int           // bytes of commands and events held for all clients; 256 MiB
+	HelloTimeout time.Duration // until a connection's first message; 5 s
+}
+
+// Handler upgrades requests, on any path, to connections with a relay.
+type Handler struct {
+	config  Config
+	receive func(from *tunnel.Tunnel, datagram []byte)
+	noisy   zerolog.Logger  // for what a client can cause at will
+	ctx     context.Context // ends when the handler closes
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	places   places
+	secrets  secrets
+	gateways atomic.Int64
+	buffered atomic.Int64
+}
+
+// New returns a handler for the relay. It terminates no TLS: that is for the [http.Server] or a proxy.
+func New(server *relay.Server, config Config) (*Handler, error) {
+	if min(config.MaxConnections, config.MaxConnectionsPerAddress, config.MaxBuffered) < 0 || config.HelloTimeout < 0 {
+		return nil, errors.New("a WebSocket limit cannot be negative")
+	}
+	for _, pattern := range config.Origins {
+		if _, err := path.Match(pattern, ""); err != nil || pattern == "" || pattern[len(pattern)-1] == '/' {
+			return nil, fmt.Errorf("origin %q: want a pattern such as game.example or https://*.game.example", pattern)
+		}
+	}
+	config.Origins, config.TrustedProxies = slices.Clone(config.Origins), slices.Clone(config.TrustedProxies)
+	config.MaxConnections = cmp.Or(config.MaxConnections, 20_480)
+	config.MaxConnectionsPerAddress = cmp.Or(config.MaxConnectionsPerAddress, 2560)
+	config.MaxBuffered = cmp.Or(config.MaxBuffered, 256<<20)
+	config.HelloTimeout = cmp.Or(config.HelloTimeout, 5*time.Second)
+	h := &Handler{config: config, receive: tunnel.Receiver(server), noisy: zerolog.Nop()}
+	if config.Logger != nil {
+		h.noisy = config.Logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: 10 * time.Second})
+	}
+	h.ctx, h.cancel = context.WithCancel(context.Background())
+	return h, nil
+}
+
+// ServeHTTP serves one connection, and returns when that has closed.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	remote := clientAddress(r, h.config.TrustedProxies)
+	if !originAllowed(r, h.config.Origins) {
+		h.refuse(w, remote, http.StatusForbidden, codec.Unauthorized.With("the origin %.100q is not allowed here", r.Header.Get("Origin")))
+		return
+	}
+	place, refusal := h.places.take(remote.Addr(), &h.config, &h.running)
+	if refusal != nil {
+		h.refuse(w, remote, http.StatusServiceUnavailable, refusal)
+		return
+	}
+	defer place.release()
+	s := newSocket(remote, place)
+	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{
+		Subprotocols:       []string{subprotocol, wsconn.Subprotocol},
+		InsecureSkipVerify: true, // the origin is checked above, with a reason
+		OnPongReceived:     func(context.Context, []byte) { s.hear() },
+	})
+	if err != nil {
+		return // Accept has answered
+	}
+	defer conn.CloseNow() //nolint:errcheck // nobody is left to tell
+	if s.conn = conn; conn.Subprotocol() == wsconn.Subprotocol {
+		h.serveDatagrams(conn, remote)
+	} else {
+		h.serveCommands(s)
+	}
+}
+
+func (h *Handler) refuse(w http.ResponseWriter, remote netip.AddrPort, status int, refusal *codec.Error) {
+	h.logRefusal(remote, refusal)
+	http.Error(w, refusal.Error(), status)
+}
+
+func (h *Handler) logRefusal(remote netip.AddrPort, refusal *codec.Error) {
+	h.noisy.Info().Stringer("address", remote).Str("reason", string(refusal.Reason)).Str("detail", refusal.Detail).Msg("WebSocket refused")
+}
+
+// Close ends every connection with "shutdown", and returns when all are gone, within about two seconds.
+// Close the relay first, so that clients get their reliable data. [http.Server.Shutdown] does not do
+// this, since it knows nothing of upgraded connections.
+func (h *Handler) Close() {
+	h.places.close()
+	h.cancel()
+	h.running.Wait()
+}
