@@ -19,31 +19,27 @@ const (
 	lossSample      = 48
 	lossStopsGrowth = 0.3
 	lossCutsRate    = 0.42
-
-	// If our own queue caused the delay, deliveries would outrun a cut rate. After this many rounds in
-	// which they only follow it down, the path itself has become longer.
-	foreignDelayRounds = 5
 )
 
 // Budget infers how fast a path takes data. Its signal is queueing delay, not loss: a slow link gets
 // less before its buffers fill, and a lossy one is not throttled. The zero value is not usable; call Reset.
 type Budget struct {
-	rate, ceiling float64
-	tokens        float64
-	refilled      time.Duration
-	delivered     float64 // rate at which the peer acknowledged, over the last two rounds
-	beforeCuts    float64
+	rate, ceiling         float64
+	tokens                float64
+	refilled              time.Duration
+	delivered             float64       // rate at which the peer acknowledged, over the last two rounds
+	beforeCuts            float64       // 0 unless a queue stands
+	plateau, plateauSince time.Duration // the round trip that has not changed while it does
 
 	base      [2]time.Duration // lowest round trip of this window and of the one before
 	baseSince time.Duration
 	queueing  [3]time.Duration // of the latest samples; their minimum filters jitter
 	jitter    time.Duration
 
-	round           round
-	cleanRounds     uint8
-	followingRounds uint8
-	resolved, lost  uint8
-	lossy           bool
+	round          round
+	cleanRounds    uint8
+	resolved, lost uint8
+	loss           float32
 }
 
 type round struct {
@@ -101,7 +97,7 @@ func (b *Budget) Settled(bytes int, lost bool) {
 		if share > lossCutsRate {
 			b.setRate(min(b.rate, max(b.rate/2, b.delivered*1.25)))
 		}
-		b.resolved, b.lost, b.lossy = 0, 0, share > lossStopsGrowth
+		b.resolved, b.lost, b.loss = 0, 0, float32(share)
 	}
 }
 
@@ -120,52 +116,71 @@ func (b *Budget) Sample(now, rtt time.Duration, burst int) {
 	b.round.capacity = max(b.round.capacity, float64(burst)/(extra+time.Millisecond).Seconds())
 
 	// A burst queues behind itself even on an idle link. Only delay beyond that is a standing queue.
-	ownDelay := time.Duration(float64(burst) / max(min(b.delivered, b.rate), minimumRate) * 1e9)
+	ownDelay := time.Duration(float64(burst) / max(b.delivered, minimumRate) * 1e9)
 	queueing := max(0, extra-min(ownDelay, 120*time.Millisecond))
-	b.jitter += (min((queueing-b.queueing[0]).Abs(), 40*time.Millisecond) - b.jitter) / 16
+	// A queue makes the round trip climb or fall; only jitter makes it zigzag.
+	zigzag := time.Duration(0)
+	if last, before := queueing-b.queueing[0], b.queueing[0]-b.queueing[1]; (last < 0) != (before < 0) {
+		zigzag = min(last.Abs(), before.Abs(), 40*time.Millisecond)
+	}
+	if b.beforeCuts == 0 || zigzag < b.jitter {
+		b.jitter += (zigzag - b.jitter) / 16
+	}
 	b.queueing = [3]time.Duration{queueing, b.queueing[0], b.queueing[1]}
+	standing := min(queueing, b.queueing[1], b.queueing[2])
 
-	if elapsed := now - b.round.start; elapsed >= max(minRound, b.baseRTT()) {
-		b.endRound(elapsed.Seconds(), rtt)
-		b.round = round{start: now}
+	elapsed := now - b.round.start
+	roundOver := elapsed >= max(minRound, b.baseRTT())
+	if roundOver {
+		b.delivered = (b.delivered + float64(b.round.acked)/elapsed.Seconds()) / 2
+	}
+	switch target := b.queueTarget(); {
+	case standing > target:
+		b.slowDown(now, standing, rtt)
+	case !roundOver:
+	case standing > target/2:
+		b.cleanRounds, b.beforeCuts = 0, 0
+	default:
+		b.beforeCuts = 0
+		b.speedUp(elapsed)
+	}
+	if roundOver {
+		b.round = round{start: now, bulk: b.round.limited && b.round.bulk && b.beforeCuts != 0}
 	}
 }
 
-func (b *Budget) endRound(seconds float64, rtt time.Duration) {
-	b.delivered = (b.delivered + float64(b.round.acked)/seconds) / 2
-	target := freshQueueTarget
+func (b *Budget) queueTarget() time.Duration {
 	if b.round.bulk {
-		target = bulkQueueTarget
+		return bulkQueueTarget + 5*b.jitter
 	}
-	target += 3 * b.jitter
-	queueing := min(b.queueing[0], b.queueing[1], b.queueing[2])
-	if queueing > target {
-		b.slowDown(queueing, rtt)
-		return
-	}
-	b.followingRounds, b.beforeCuts = 0, 0
-	busy := b.round.limited || float64(b.round.sent) > b.rate*seconds*0.4
-	if !busy || b.lossy || queueing > target/2 {
+	return freshQueueTarget + 5*b.jitter
+}
+
+// speedUp leaps where bursts have shown spare capacity. Elsewhere it asks for a little more than is
+// being delivered, so that it cannot run far ahead of a full link before the queue shows.
+func (b *Budget) speedUp(elapsed time.Duration) {
+	if busy := b.round.limited || float64(b.round.sent) > b.rate*elapsed.Seconds()*0.4; !busy || b.loss > lossStopsGrowth {
 		b.cleanRounds = 0
 		return
 	}
-	// Leap where bursts have shown spare capacity; elsewhere creep, faster the longer nothing queues.
-	b.cleanRounds = min(b.cleanRounds+1, 12)
-	creep := 1 + 0.03*float64(b.cleanRounds)
-	b.setRate(b.rate * min(2, max(creep, 0.9*b.round.capacity/b.rate)))
+	b.cleanRounds = min(b.cleanRounds+1, 40)
+	// Where jitter hides the spacing of bursts, only asking finds the capacity.
+	more := 1.04 + 0.005*float64(b.cleanRounds) + min(0.5, b.jitter.Seconds()/0.01)
+	b.setRate(min(2*b.rate, max(b.rate, 0.9*b.round.capacity, more*b.delivered/(1-float64(b.loss)))))
 }
 
-func (b *Budget) slowDown(queueing, rtt time.Duration) {
-	b.cleanRounds, b.beforeCuts = 0, max(b.beforeCuts, b.rate)
-	if b.followingRounds++; b.delivered > b.rate*1.02 && b.round.acked > int32(b.rate*minRound.Seconds()) {
-		b.followingRounds = 0
+func (b *Budget) slowDown(now, queueing, rtt time.Duration) {
+	if b.beforeCuts == 0 || (rtt-b.plateau).Abs() > 5*time.Millisecond+b.plateau/16+5*b.jitter {
+		b.plateau, b.plateauSince = rtt, now
 	}
-	if b.followingRounds > foreignDelayRounds {
-		b.base, b.queueing, b.followingRounds = [2]time.Duration{rtt, rtt}, [3]time.Duration{}, 0
+	b.cleanRounds, b.beforeCuts = 0, max(b.beforeCuts, b.rate)
+	if now-b.plateauSince > 2*rtt+150*time.Millisecond {
+		// Our own queue would have shrunk by now. The path itself has become longer.
 		b.setRate(max(b.rate, b.beforeCuts/2))
+		b.base, b.queueing, b.beforeCuts = [2]time.Duration{rtt, rtt}, [3]time.Duration{}, 0
 		return
 	}
-	drain := min(0.92, max(0.5, 1-queueing.Seconds()/0.4))
+	drain := min(0.9, max(0.5, 1-queueing.Seconds()/0.4))
 	b.setRate(min(b.rate, b.delivered*drain))
 }
 

@@ -66,7 +66,12 @@ func (p *Player) NextSend(now time.Duration) (at time.Duration, tick uint64) {
 		return now, 0
 	}
 	stats := p.conn.Stats()
-	lead := c.best.rtt/2 + max(0, stats.RTT-c.best.rtt)/2 + 2*stats.Jitter + sendMargin
+	// Each estimate of the spread can be far too high for a while: one after a single slow ping, the other at the start.
+	spread := time.Duration(0)
+	for _, s := range c.samples[:min(c.count, len(c.samples))] {
+		spread = max(spread, s.rtt-c.best.rtt)
+	}
+	lead := c.best.rtt/2 + min(spread, max(0, stats.RTT-c.best.rtt)/2+2*stats.Jitter) + sendMargin
 	// A caller who has just sent at such a moment wants the next one, though the estimate may have moved since.
 	period := time.Second / time.Duration(c.rate)
 	tick = c.tickAt(now+lead+period/8-c.best.origin) + 1

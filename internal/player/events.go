@@ -118,7 +118,7 @@ func (p *Player) Next(now time.Duration, e *Event) bool {
 func (p *Player) stale(e *Event) bool {
 	if e.Type == State {
 		latest, known := p.mirror.entries[e.ID]
-		return known && e.at > p.mirror.joinedAt && latest.written > e.Tick
+		return known && e.at > latest.appeared && latest.written > e.Tick
 	}
 	return e.Type == Message && !e.Mode.IsReliable()
 }

@@ -36,12 +36,11 @@ type Room struct {
 
 type mirror struct {
 	Room
-	relay    Member
-	known    [512]codec.MemberID // a cache of Members, for the check on each message
-	entries  map[codec.StateID]seenEntry
-	swept    uint64 // the packet at which removed entries were last forgotten
-	joinedAt time.Duration
-	clock    clock
+	relay   Member
+	known   [512]codec.MemberID // a cache of Members, for the check on each message
+	entries map[codec.StateID]seenEntry
+	swept   uint64 // the packet at which removed entries were last forgotten
+	clock   clock
 }
 
 // Room returns the room as of the latest packet, which may be ahead of the events read so far. The
@@ -107,9 +106,8 @@ func (p *Player) enterRoom(c *codec.Control) error {
 	}
 	p.conn.NewEpoch()
 	p.mirror = mirror{
-		Room:     Room{Info: *c.Info, Self: c.Member, Host: c.Host, Members: map[codec.MemberID]*Member{}},
-		entries:  map[codec.StateID]seenEntry{},
-		joinedAt: p.now,
+		Room:    Room{Info: *c.Info, Self: c.Member, Host: c.Host, Members: map[codec.MemberID]*Member{}},
+		entries: map[codec.StateID]seenEntry{},
 	}
 	p.mirror.add(&Member{ID: c.Member, Name: c.Name, User: c.User, Properties: c.Properties})
 	p.mirror.clock.start(p.now, time.Duration(c.TimeMicros)*time.Microsecond, p.conn.Stats().RTT, c.Info.TickRate)

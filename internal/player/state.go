@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/session"
@@ -14,12 +15,13 @@ import (
 // seenEntry orders what arrives of a state entry. A removed one is remembered for as long as an older
 // packet could still be accepted.
 type seenEntry struct {
-	stamp   uint64 // the tick of the run that brought it
-	packet  uint64 // which orders runs of one tick; 0 for a reliable run
-	written uint64
-	owner   codec.MemberID
-	keep    bool
-	removed bool
+	stamp    uint64 // the tick of the run that brought it
+	packet   uint64 // which orders runs of one tick; 0 for a reliable run
+	written  uint64
+	appeared time.Duration // when it last became present
+	owner    codec.MemberID
+	keep     bool
+	removed  bool
 }
 
 func (p *Player) receiveState(r session.Record) error {
@@ -42,8 +44,14 @@ func (p *Player) receiveState(r session.Record) error {
 		if stamp < old.stamp || stamp == old.stamp && packet < old.packet || !s.Removed && !m.knows(s.Owner) {
 			continue
 		}
-		entry := seenEntry{stamp, packet, stamp - min(s.Age, stamp), s.Owner, s.Options.Keep, s.Removed}
-		switch present := known && !old.removed; {
+		entry := seenEntry{stamp, packet, stamp - min(s.Age, stamp), old.appeared, s.Owner, s.Options.Keep, s.Removed}
+		present := known && !old.removed
+		if s.Removed {
+			entry.written = old.written
+		} else if !present {
+			entry.appeared = p.now
+		}
+		switch {
 		case s.Removed && present:
 			p.events.push(Event{Type: StateRemoved, ID: s.ID, Hidden: s.Hidden, Tick: stamp, at: p.now})
 		case !s.Removed && (!present || entry.written != old.written):

@@ -133,12 +133,20 @@ func (w *Writer) spent() int {
 
 // makeRoom returns the free bytes of a packet that has at least size.
 func (w *Writer) makeRoom(c *Conn, size int, unit bool) int {
+	limit := MaxDatagram - tagSize
+	if c.options.IsClient && c.window == WindowOpen {
+		limit -= 2 // a unit must still fit when it is sent again, beside a window
+	}
 	for {
+		bare := w.packet == nil && !w.ackWanted
 		if w.packet == nil {
 			w.open(c)
 		}
-		if room := MaxDatagram - tagSize - len(w.packet); room >= size && (!unit || w.units < unitsPerPacket) {
+		if room := limit - len(w.packet); room >= size && (!unit || w.units < unitsPerPacket) {
 			return room
+		}
+		if bare {
+			panic("a frame is larger than a datagram")
 		}
 		w.close(c, true)
 	}
