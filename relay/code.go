@@ -17,6 +17,8 @@ const (
 	codeAlphabet = "234679ACDEFGHJKMNPRTUWXY"
 	codeLength   = 7
 	maxGuessers  = 1 << 16
+	// maxSharedGuessers bounds the addresses that one heartbeat reports to a cluster.
+	maxSharedGuessers = 256
 )
 
 var (
@@ -59,6 +61,7 @@ func normalizeCode(typed string) string {
 type guesses struct {
 	byPrefix map[netip.Prefix]*backpressure.Quota
 	overflow backpressure.Quota
+	unshared map[netip.Prefix]int // what the cluster has not been told; nil outside one
 }
 
 func (g *guesses) open(now time.Duration, prefix netip.Prefix) bool {
@@ -69,6 +72,26 @@ func (g *guesses) open(now time.Duration, prefix netip.Prefix) bool {
 }
 
 func (g *guesses) fail(now time.Duration, prefix netip.Prefix) {
+	g.charge(now, prefix, 1)
+	if g.unshared != nil && (len(g.unshared) < maxGuessers || g.unshared[prefix] > 0) {
+		g.unshared[prefix]++
+	}
+}
+
+func (g *guesses) share() map[netip.Prefix]int {
+	shared := map[netip.Prefix]int{}
+	for prefix, count := range g.unshared {
+		if len(shared) == maxSharedGuessers {
+			break
+		}
+		shared[prefix] = count
+		delete(g.unshared, prefix)
+	}
+	return shared
+}
+
+// charge may overdraw the quota, so that guesses made on several nodes at once are all paid for.
+func (g *guesses) charge(now time.Duration, prefix netip.Prefix, count int) {
 	quota := g.byPrefix[prefix]
 	switch {
 	case quota != nil:
@@ -81,7 +104,8 @@ func (g *guesses) fail(now time.Duration, prefix netip.Prefix) {
 		quota = new(backpressure.Quota)
 		g.byPrefix[prefix] = quota
 	}
-	quota.Take(now, guessRate, 1)
+	quota.Open(now, guessRate) // brings it up to now
+	quota.Charge(count)
 }
 
 func (g *guesses) forget(now time.Duration) {

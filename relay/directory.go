@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/netip"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/clusterlink"
 )
 
 const (
@@ -22,6 +24,9 @@ const (
 var (
 	errRoomNotAllowed = codec.Unauthorized.With("the client's token does not allow this room")
 	errDraining       = codec.Draining.With("the relay is shutting down, and creates no rooms")
+	errRoomExists     = codec.RoomExists.With("a room of this name exists")
+	errUnknownName    = codec.RoomNotFound.With("no room has this name")
+	errUnknownCode    = codec.RoomNotFound.With("no room has this code")
 )
 
 // directory finds rooms, and hands out their seats. Its lock is not on the path of packets.
@@ -30,6 +35,9 @@ type directory struct {
 	games   map[string][]*Room // sorted by name
 	byCode  map[string]*Room
 	guesses guesses
+
+	cluster  clusterlink.Directory // nil for a single relay; set before it serves, and read without the lock
+	creating map[creation]chan struct{}
 }
 
 // listing is the part of a room that belongs to the directory's lock.
@@ -39,6 +47,7 @@ type listing struct {
 	bans     []ban
 	roster   []MemberInfo
 	listed   bool
+	claim    clusterlink.Claim // nil outside a cluster; set before the room is listed, and read without the lock
 }
 
 // ban names a user, or else an address.
@@ -53,6 +62,7 @@ type applicant struct {
 	session *Session
 	prefix  netip.Prefix
 	request *codec.Control
+	journey journey
 }
 
 // mayEnter applies the rooms that the connect hook allowed. An empty name stands for a random one.
@@ -123,18 +133,20 @@ func (d *directory) find(now time.Duration, a *applicant) (*Room, error) {
 		if r := d.byCode[normalizeCode(request.Code)]; r != nil && r.game == a.game {
 			return r, nil
 		}
-		d.guesses.fail(now, a.prefix)
-		return nil, codec.RoomNotFound.With("no room has this code")
+		if d.cluster == nil { // or another node may have it
+			d.guesses.fail(now, a.prefix)
+		}
+		return nil, errUnknownCode
 	case request.How == codec.QuickMatch:
 		return d.match(a), nil
 	case request.How == codec.CreateNew && named != nil:
-		return nil, codec.RoomExists.With("a room of this name exists")
+		return nil, errRoomExists
 	case request.How == codec.CreateNew:
 		return nil, nil
 	case request.How != codec.JoinOrCreate && request.How != codec.JoinExisting || request.Room == "":
 		return nil, codec.BadRequest.With("a join needs a room's name or code, or asks to create or to match")
 	case named == nil && request.How == codec.JoinExisting:
-		return nil, codec.RoomNotFound.With("no room has this name")
+		return nil, errUnknownName
 	default:
 		return named, nil
 	}
@@ -142,18 +154,22 @@ func (d *directory) find(now time.Duration, a *applicant) (*Room, error) {
 
 // match returns the fullest room that fits, so that games start sooner.
 func (d *directory) match(a *applicant) (best *Room) {
-	capacity := 0
-	if a.request.Options != nil {
-		capacity = a.request.Options.Capacity
+	if d.cluster != nil && a.session.server.Draining() {
+		return nil // strangers would keep its rooms from ending, and other nodes can take them
 	}
 	for _, r := range d.games[a.game] {
-		info := &r.info
-		if (best == nil || info.Members > best.info.Members) && info.Members < info.Capacity && (capacity == 0 || capacity == info.Capacity) &&
-			!info.Locked && r.visibleTo(&a.identity, a.request.Filter) && !r.bars(a) && !info.HasPassword {
+		if (best == nil || r.info.Members > best.info.Members) && a.wants(&r.info) && r.visibleTo(&a.identity, a.request.Filter) && !r.bars(a) {
 			best = r
 		}
 	}
 	return best
+}
+
+// wants reports whether a room is open to a quick match, and of the size that it asks for.
+func (a *applicant) wants(info *codec.RoomInfo) bool {
+	options := a.request.Options
+	return info.Members < info.Capacity && !info.Locked && !info.HasPassword &&
+		(options == nil || options.Capacity == 0 || options.Capacity == info.Capacity)
 }
 
 func (r *Room) takesVersion(version string) bool {
@@ -161,7 +177,7 @@ func (r *Room) takesVersion(version string) bool {
 }
 
 func (r *Room) visibleTo(who *identity, filter codec.Properties) bool {
-	return !r.info.Hidden && r.takesVersion(who.version) && r.info.Properties.Matches(filter) && who.mayEnter(r.name)
+	return !r.info.Hidden && r.takesVersion(who.version) && r.info.Properties.Matches(filter) && who.mayEnter(r.name) && r.held()
 }
 
 func (r *Room) bars(a *applicant) bool {
@@ -172,6 +188,8 @@ func (d *directory) checkDoor(now time.Duration, r *Room, a *applicant) error {
 	switch {
 	case !a.mayEnter(r.name):
 		return errRoomNotAllowed
+	case !r.held():
+		return errUnclaimed
 	case !r.takesVersion(a.version):
 		return codec.WrongGameVersion.With("the room runs version %q of the game, and this client %q", r.version, a.version)
 	case r.bars(a):
@@ -209,7 +227,7 @@ func (d *directory) open(now time.Duration, r *Room, a *applicant) (*Room, error
 	i, taken := d.search(r.game, r.name)
 	switch {
 	case taken:
-		return nil, codec.RoomExists.With("a room of this name exists")
+		return nil, errRoomExists
 	case s.Draining():
 		return nil, errDraining
 	case len(d.byCode) >= s.config.MaxRooms:
@@ -237,34 +255,50 @@ func (d *directory) remove(r *Room, onlyIfEmpty bool) bool {
 		}
 		delete(d.byCode, r.info.Code)
 		r.listed = false
+		if r.claim != nil {
+			r.claim.Release()
+		}
 	}
 	return !r.listed
 }
 
-// list returns a page of rooms after the request's cursor, and the cursor of the next page if there may be one.
-func (d *directory) list(who *identity, request *codec.Control) (page []codec.RoomInfo, cursor string) {
-	limit, size := int(min(request.Limit, maxPage)), 0
-	if limit == 0 {
-		limit = defaultPage
+// page is the answer to a request for a listing.
+type page struct {
+	rooms       []codec.RoomInfo
+	cursor      string // of the next page, once there may be one
+	limit, size int
+}
+
+func newPage(request *codec.Control) page {
+	return page{limit: cmp.Or(int(min(request.Limit, maxPage)), defaultPage)}
+}
+
+// add reports whether the room fitted.
+func (p *page) add(info codec.RoomInfo) bool {
+	if p.cursor != "" || len(p.rooms) == p.limit || p.size > maxPageBytes {
+		p.cursor = p.rooms[len(p.rooms)-1].Name
+		return false
 	}
+	info.Code = "" // a code is an invitation
+	p.rooms, p.size = append(p.rooms, info), p.size+160+len(info.Name)
+	for key, value := range info.Properties {
+		p.size += len(key) + len(value) + 6
+	}
+	return true
+}
+
+// list returns a page of rooms after the request's cursor, and the cursor of the next page if there may be one.
+func (d *directory) list(who *identity, request *codec.Control) (rooms []codec.RoomInfo, cursor string) {
+	p := newPage(request)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	start, _ := d.search(who.game, request.Cursor+"\x00")
 	for _, r := range d.games[who.game][start:] {
-		if !r.visibleTo(who, request.Filter) {
-			continue
-		}
-		if len(page) == limit || size > maxPageBytes {
-			return page, page[len(page)-1].Name
-		}
-		info := r.info
-		info.Code = "" // a code is an invitation
-		page, size = append(page, info), size+160+len(info.Name)
-		for key, value := range info.Properties {
-			size += len(key) + len(value) + 6
+		if r.visibleTo(who, request.Filter) && !p.add(r.info) {
+			break
 		}
 	}
-	return page, ""
+	return p.rooms, p.cursor
 }
 
 func (d *directory) forgetGuesses(now time.Duration) {

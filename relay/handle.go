@@ -3,6 +3,7 @@ package relay
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -43,10 +44,13 @@ type MemberInfo struct {
 }
 
 // CreateRoom opens a room. Unless the spec gives it a time to live, it stays until it is closed.
+//
+// In a cluster the room opens on this node, and the call waits a few seconds at most for the directory
+// to grant its name and code. A hook that must not block calls it from a goroutine of its own there.
 func (s *Server) CreateRoom(spec RoomSpec) (*Room, error) {
 	r, err := s.newRoom(spec, true)
 	if err == nil {
-		r, err = s.directory.open(s.now(), r, nil)
+		r, err = s.openRoom(context.Background(), r, nil)
 	}
 	if err != nil {
 		return nil, err

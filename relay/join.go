@@ -26,6 +26,10 @@ func (s *Session) join(now time.Duration, request *codec.Control) error {
 		return err
 	}
 	a := &applicant{session: s, identity: s.identity, prefix: prefixOf(s.path.Remote), request: request}
+	clustered := s.server.directory.cluster != nil
+	if clustered {
+		a.journey = s.takeJourney()
+	}
 	finish := func(now time.Duration, r *Room, err error) {
 		switch {
 		case err != nil:
@@ -37,7 +41,7 @@ func (s *Session) join(now time.Duration, request *codec.Control) error {
 			s.pending().seat, s.due = &seat{r, request}, now
 		}
 	}
-	if hooks := &s.server.config.Hooks; hooks.OnCreate == nil && hooks.OnJoin == nil {
+	if hooks := &s.server.config.Hooks; hooks.OnCreate == nil && hooks.OnJoin == nil && !clustered {
 		r, err := s.server.admit(context.Background(), a)
 		finish(now, r, err)
 		return nil
@@ -48,9 +52,12 @@ func (s *Session) join(now time.Duration, request *codec.Control) error {
 	})
 }
 
-// admit returns a room with a seat reserved. It blocks as long as the hooks do.
+// admit returns a room with a seat reserved. It blocks as long as the hooks and the cluster do.
 func (s *Server) admit(ctx context.Context, a *applicant) (*Room, error) {
 	r, err := s.directory.reserve(s.now(), a)
+	if r == nil && s.directory.cluster != nil {
+		err = s.seek(ctx, a, err)
+	}
 	if r == nil && err == nil {
 		r, err = s.createFor(ctx, a)
 	}
@@ -84,10 +91,15 @@ func (s *Server) createFor(ctx context.Context, a *applicant) (*Room, error) {
 		return nil, codec.RoomNotFound.With("no such room is open, and only the server creates rooms")
 	case !a.mayEnter(spec.Name):
 		return nil, errRoomNotAllowed
-	case s.Draining():
+	case s.Draining() && s.directory.cluster == nil:
 		return nil, errDraining
 	case err != nil:
 		return nil, err
+	}
+	if s.directory.cluster != nil {
+		if err := s.placeRoom(ctx, a, &spec); err != nil {
+			return nil, err
+		}
 	}
 	if hook := s.config.Hooks.OnCreate; hook != nil {
 		if err := s.guard("OnCreate", func() error { return hook(ctx, a.session, &spec) }); err != nil {
@@ -99,7 +111,7 @@ func (s *Server) createFor(ctx context.Context, a *applicant) (*Room, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.directory.open(s.now(), r, a)
+	return s.openRoom(ctx, r, a)
 }
 
 // enter runs in the room's cell, which has just adopted the session.
@@ -109,7 +121,9 @@ func (s *Session) enter(now time.Duration) {
 	s.rare.seat = nil
 	defer s.resume(now)
 	var err error = codec.RoomClosed.With("the room closed while the client was joining")
-	if r.ending == "" {
+	if !r.held() { // the claim may have lapsed since the seat was reserved
+		err = errUnclaimed
+	} else if r.ending == "" {
 		s.conn.NewEpoch()
 		profile := room.Profile{Name: s.identity.name, User: s.identity.user, Properties: codec.Properties{}.With(request.Properties), Data: s}
 		s.member, err = r.sim.Join(now, &s.conn.Queue, profile, request.ID, r.Info())

@@ -112,8 +112,13 @@ func (s *Session) serve(now time.Duration, request *codec.Control) {
 		}
 	case request.Op == codec.OpList:
 		rooms, cursor := s.server.directory.list(&s.identity, request)
-		s.tell(now, &codec.Control{Op: codec.OpReply, ID: request.ID, Rooms: rooms, Cursor: cursor}, 0)
-		return
+		if s.server.directory.cluster == nil {
+			s.tell(now, &codec.Control{Op: codec.OpReply, ID: request.ID, Rooms: rooms, Cursor: cursor}, 0)
+			return
+		}
+		if err = s.listCluster(request, rooms, cursor); err == nil {
+			return
+		}
 	case request.Op == codec.OpLeave:
 		s.leave(now, &codec.Error{Reason: codec.Left}, false)
 	case s.member == nil:
@@ -132,6 +137,9 @@ func (s *Session) connect(now time.Duration, request *codec.Control) error {
 	s.mu.Lock()
 	s.identity = identity{name: request.Name, game: request.Game, version: request.Version}
 	s.mu.Unlock()
+	if s.server.directory.cluster != nil && len(request.Ticket) > 0 {
+		journeys.Set(s, parseTicket(request.Ticket))
+	}
 	hook := s.server.config.Hooks.OnConnect
 	if hook == nil {
 		s.welcome(now, request)
