@@ -50,15 +50,19 @@ func (d *driver) now() time.Duration { return time.Since(d.began) }
 // run goes on after an error, since a client cannot close unless it is stepped.
 func (d *driver) run(ctx context.Context) (failure error) {
 	read := func(index int) { d.bots[index].read() }
-	var tended time.Duration
+	var nextTend time.Duration
+	more := false
 	for ctx.Err() == nil {
 		d.mu.Lock()
 		now := d.now()
-		if now-tended >= d.pass/2 {
-			tended = now
+		if !more || now >= nextTend {
 			d.tend(now)
+			// In overload, receiving gets twice the time of sending, so that it is sends that are skipped.
+			done := d.now()
+			nextTend = done + max(d.pass, 2*(done-now))
 		}
-		more, err := d.poller.Receive(now, read)
+		var err error
+		more, err = d.poller.Receive(now, read)
 		d.busy += d.now() - now
 		d.mu.Unlock()
 		if err == nil && !more {
