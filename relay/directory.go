@@ -31,10 +31,11 @@ var (
 
 // directory finds rooms, and hands out their seats. Its lock is not on the path of packets.
 type directory struct {
-	mu      sync.Mutex
-	games   map[string][]*Room // sorted by name
-	byCode  map[string]*Room
-	guesses guesses
+	mu       sync.Mutex
+	games    map[string][]*Room // sorted by name
+	byCode   map[string]*Room
+	guesses  guesses
+	creators creators
 
 	cluster  clusterlink.Directory // nil for a single relay; set before it serves, and read without the lock
 	creating map[creation]chan struct{}
@@ -47,6 +48,7 @@ type listing struct {
 	bans     []ban
 	roster   []MemberInfo
 	listed   bool
+	creator  creator
 	claim    clusterlink.Claim // nil outside a cluster; set before the room is listed, and read without the lock
 }
 
@@ -233,6 +235,12 @@ func (d *directory) open(now time.Duration, r *Room, a *applicant) (*Room, error
 	case len(d.byCode) >= s.config.MaxRooms:
 		return nil, codec.RoomLimit.With("the relay has its limit of %d rooms", s.config.MaxRooms)
 	}
+	if a != nil {
+		r.creator = creator{a.session.id, a.prefix}
+		if err := d.creators.add(r.creator, &s.config); err != nil {
+			return nil, err
+		}
+	}
 	for r.info.Code == "" || d.byCode[r.info.Code] != nil {
 		r.info.Code = newCode(s.random)
 	}
@@ -254,6 +262,7 @@ func (d *directory) remove(r *Room, onlyIfEmpty bool) bool {
 			delete(d.games, r.game)
 		}
 		delete(d.byCode, r.info.Code)
+		d.creators.remove(r.creator)
 		r.listed = false
 		if r.claim != nil {
 			r.claim.Release()
