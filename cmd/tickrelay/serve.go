@@ -31,6 +31,7 @@ type serveCommand struct {
 
 	Relay   relayFlags   `embed:""`
 	Log     logFlags     `embed:"" group:"Logs"`
+	Admin   adminFlags   `embed:"" group:"Admin"`
 	Auth    authFlags    `embed:"" group:"Authentication"`
 	WS      wsFlags      `embed:"" group:"WebSocket"`
 	Cluster clusterFlags `embed:"" group:"Cluster"`
@@ -52,7 +53,10 @@ func (c *serveCommand) BeforeResolve(parsed *kong.Context) (err error) {
 	return err
 }
 
-func (c *serveCommand) parts() []servePart { return []servePart{&c.Auth, &c.WS, &c.Cluster} }
+func (c *serveCommand) parts() []servePart {
+	c.Admin.settings, c.Admin.drainTimeout = c.settings, c.DrainTimeout
+	return []servePart{&c.Auth, &c.WS, &c.Cluster, &c.Admin}
+}
 
 // Run serves until a signal, or the admin API, has drained the relay.
 func (c *serveCommand) Run() error {

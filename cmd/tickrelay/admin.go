@@ -1,0 +1,253 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/dustin/go-humanize"
+
+	"github.com/tickrelay/tickrelay/codec"
+)
+
+func init() { addCommand("admin", "Inspect and control a running relay.", &adminCommand{}) }
+
+type adminCommand struct {
+	Client adminClient `embed:""`
+
+	Status   adminStatus   `cmd:"" help:"Show the relay's counters."`
+	Ready    adminReady    `cmd:"" help:"Exit with 0 if the relay is ready, and 1 if it drains or does not answer."`
+	Rooms    adminRooms    `cmd:"" help:"List the rooms."`
+	Members  adminMembers  `cmd:"" help:"List a room's members, those who lag first."`
+	Create   adminCreate   `cmd:"" help:"Create a room, which stays until it is closed."`
+	Close    adminClose    `cmd:"" help:"Close a room."`
+	Kick     adminKick     `cmd:"" help:"Take a member out of its room."`
+	Announce adminAnnounce `cmd:"" help:"Send a notice to the members of one room, or of all."`
+	Drain    adminDrain    `cmd:"" help:"Let the running games end, and then stop the relay."`
+}
+
+// AfterApply is kong's hook for handing the client to the subcommands.
+func (c *adminCommand) AfterApply(parsed *kong.Context) error {
+	parsed.Bind(&c.Client)
+	return nil
+}
+
+// adminTable aligns its rows, and keeps each cell on its line and in its column.
+type adminTable struct{ *tabwriter.Writer }
+
+func newAdminTable() adminTable { return adminTable{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)} }
+
+func (t adminTable) row(cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = visibleText(fmt.Sprint(cell))
+	}
+	_, _ = fmt.Fprintln(t, strings.Join(texts, "\t")) // buffered until Flush
+}
+
+type adminStatus struct{}
+
+// Run prints the counters, and of the drops and closes those that have happened.
+func (*adminStatus) Run(c *adminClient) error {
+	type status struct {
+		Version, Listen, Key                 string
+		Draining                             bool
+		Sessions, Rooms, Deliveries, Resends uint64
+		Uptime                               float64 `json:"uptime_ms"`
+		Buffered                             uint64  `json:"buffered_bytes"`
+		Messages                             uint64  `json:"messages_received"`
+		Overruns                             uint64  `json:"tick_overruns"`
+		Drops, Closes                        map[string]uint64
+	}
+	table := newAdminTable()
+	counts := func(label string, byName map[string]uint64) {
+		for _, name := range slices.Sorted(maps.Keys(byName)) {
+			if byName[name] > 0 {
+				table.row(label+name, byName[name])
+			}
+		}
+	}
+	if _, err := callAdmin(c, http.MethodGet, "status", nil, nil, func(s status) {
+		for _, row := range [][]any{
+			{"version", s.Version}, {"listen", s.Listen}, {"key", s.Key}, {"uptime", time.Duration(s.Uptime/1000) * time.Second},
+			{"draining", s.Draining}, {"sessions", s.Sessions}, {"rooms", s.Rooms}, {"buffered", humanize.Bytes(s.Buffered)},
+			{"messages", s.Messages}, {"deliveries", s.Deliveries}, {"resends", s.Resends}, {"tick overruns", s.Overruns},
+		} {
+			table.row(row...)
+		}
+		counts("drops: ", s.Drops)
+		counts("closes: ", s.Closes)
+	}); err != nil {
+		return err
+	}
+	return table.Flush()
+}
+
+type adminReady struct{}
+
+// Run is a health check for images that have no curl.
+func (*adminReady) Run(c *adminClient) error {
+	_, err := c.fetch(http.MethodGet, "readyz", nil, nil)
+	return err
+}
+
+type adminRoomAnswer struct {
+	codec.RoomInfo
+	Game    string
+	Lagging int
+}
+
+type adminRooms struct {
+	Search string `arg:"" optional:"" help:"Part of the name of a room, a game or a member."`
+}
+
+// Run follows the pages to the end.
+func (r *adminRooms) Run(c *adminClient) error {
+	type page struct {
+		Rooms []adminRoomAnswer
+		Next  string
+	}
+	table := newAdminTable()
+	if !c.JSON {
+		table.row("GAME", "ROOM", "CODE", "MEMBERS", "LAGGING", "TICK RATE")
+	}
+	for query := (url.Values{"limit": {"1000"}, "search": {r.Search}}); ; {
+		last, err := callAdmin(c, http.MethodGet, "rooms", query, nil, func(p page) {
+			for _, room := range p.Rooms {
+				table.row(room.Game, room.Name, room.Code, fmt.Sprintf("%d/%d", room.Members, room.Capacity), room.Lagging, room.TickRate)
+			}
+		})
+		if err != nil {
+			return err
+		}
+		if last.Next == "" {
+			return table.Flush()
+		}
+		query.Set("cursor", last.Next)
+	}
+}
+
+type adminRoomName struct {
+	Room string `arg:"" help:"The room's name."`
+	Game string `placeholder:"NAME" help:"The room's game, if its clients name one."`
+}
+
+func (n *adminRoomName) query() url.Values { return url.Values{"game": {n.Game}, "name": {n.Room}} }
+
+type adminMembers struct{ adminRoomName }
+
+// Run prints each member's link and queues.
+func (m *adminMembers) Run(c *adminClient) error {
+	type roster struct {
+		Members []struct {
+			ID                    int
+			Name, Address, Status string
+			Loss                  float64
+			UploadLoss            float64 `json:"upload_loss"`
+			RTT                   float64 `json:"rtt_ms"`
+			Drops                 float64 `json:"drops_per_s"`
+			QueueAge              float64 `json:"queue_age_ms"`
+			Backlog               uint64  `json:"backlog_bytes"`
+			Unreliable            uint64  `json:"unreliable_queued_bytes"`
+			SendRate              uint64  `json:"send_rate"`
+		}
+	}
+	table := newAdminTable()
+	if _, err := callAdmin(c, http.MethodGet, "room/members", m.query(), nil, func(r roster) {
+		table.row("ID", "NAME", "STATUS", "ROUND TRIP", "LOSS DOWN/UP", "DROPS/S", "QUEUED", "QUEUE AGE", "BUDGET", "ADDRESS")
+		for _, m := range r.Members {
+			table.row(m.ID, m.Name, m.Status, fmt.Sprintf("%.1f ms", m.RTT), fmt.Sprintf("%.0f%%/%.0f%%", 100*m.Loss, 100*m.UploadLoss),
+				fmt.Sprintf("%.0f", m.Drops), humanize.Bytes(m.Backlog+m.Unreliable), fmt.Sprintf("%.0f ms", m.QueueAge), humanize.Bytes(m.SendRate)+"/s", m.Address)
+		}
+	}); err != nil {
+		return err
+	}
+	return table.Flush()
+}
+
+type adminCreate struct {
+	adminRoomName
+	GameVersion string            `placeholder:"V" help:"Admit only this version of the game."`
+	Password    string            `placeholder:"P" help:"What members must know to join."`
+	Capacity    int               `placeholder:"N" help:"Seats. Default: the relay's --max-room-size."`
+	TickRate    int               `placeholder:"HZ" help:"Default: the relay's --tick-rate."`
+	EmptyTTL    time.Duration     `placeholder:"D" help:"Close the room when it has been empty for this long."`
+	Hidden      bool              `help:"Leave it out of listings and quick match."`
+	Property    map[string]string `placeholder:"KEY=VALUE" mapsep:"none" help:"A property of the room; may be repeated."`
+}
+
+// Run prints the new room's join code.
+func (n *adminCreate) Run(c *adminClient) error {
+	_, err := callAdmin(c, http.MethodPost, "rooms", nil, map[string]any{
+		"name": n.Room, "game": n.Game, "version": n.GameVersion, "password": n.Password, "capacity": n.Capacity,
+		"tick_rate": n.TickRate, "empty_ttl_ms": n.EmptyTTL.Milliseconds(), "hidden": n.Hidden, "properties": n.Property,
+	}, func(room adminRoomAnswer) {
+		fmt.Printf("created %q with the code %s\n", room.Name, visibleText(room.Code))
+	})
+	return err
+}
+
+type adminClose struct{ adminRoomName }
+
+// Run closes the room.
+func (n *adminClose) Run(c *adminClient) error {
+	_, err := callAdmin(c, http.MethodDelete, "room", n.query(), nil, func(room adminRoomAnswer) { fmt.Printf("closed %q\n", room.Name) })
+	return err
+}
+
+type adminKick struct {
+	adminRoomName
+	Member uint32 `arg:"" help:"The member's ID."`
+	Detail string `placeholder:"TEXT" help:"What to tell the member."`
+	Ban    bool   `help:"Also keep its user, or else its address, out of this room."`
+}
+
+// Run kicks the member.
+func (k *adminKick) Run(c *adminClient) error {
+	body := map[string]any{"member": k.Member, "detail": k.Detail, "ban": k.Ban}
+	_, err := callAdmin(c, http.MethodPost, "room/kick", k.query(), body, func(struct{}) { fmt.Printf("kicked member %d\n", k.Member) })
+	return err
+}
+
+type adminAnnounce struct {
+	Text string  `arg:"" help:"At most 1 KiB."`
+	Room *string `placeholder:"NAME" help:"Only this room."`
+	Game string  `placeholder:"NAME" help:"That room's game."`
+}
+
+// Run sends the notice.
+func (a *adminAnnounce) Run(c *adminClient) error {
+	path, query := "announce", url.Values(nil)
+	if a.Room != nil {
+		path, query = "room/announce", (&adminRoomName{*a.Room, a.Game}).query()
+	} else if a.Game != "" {
+		return usageError{fmt.Errorf("--game %s needs --room", a.Game)}
+	}
+	_, err := callAdmin(c, http.MethodPost, path, query, map[string]string{"text": a.Text}, func(told struct{ Rooms int }) {
+		fmt.Printf("rooms told: %d\n", told.Rooms)
+	})
+	return err
+}
+
+type adminDrain struct {
+	Timeout *time.Duration `placeholder:"D" help:"How long games may go on. Default: the relay's --drain-timeout."`
+}
+
+// Run begins the drain, and does not wait for its end.
+func (d *adminDrain) Run(c *adminClient) error {
+	body := map[string]int64{}
+	if d.Timeout != nil {
+		body["timeout_ms"] = d.Timeout.Milliseconds()
+	}
+	_, err := callAdmin(c, http.MethodPost, "drain", nil, body, func(answer map[string]int64) {
+		fmt.Printf("draining: games have up to %v\n", time.Duration(answer["timeout_ms"])*time.Millisecond)
+	})
+	return err
+}

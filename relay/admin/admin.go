@@ -1,0 +1,112 @@
+// Package admin is a relay's HTTP side: health checks, Prometheus metrics, a JSON API and a live dashboard.
+// docs/operations.md describes the routes.
+package admin
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"crypto/subtle"
+	"embed"
+	"errors"
+	"io"
+	"io/fs"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/relay"
+)
+
+//go:embed dashboard
+var embedded embed.FS
+
+// Options say who may use the handler. Exactly one of Token and NoToken must be set.
+type Options struct {
+	// Token must come as "Authorization: Bearer TOKEN" with each request under /v1/ and /debug/pprof/.
+	Token string
+	// NoToken leaves those routes open, for a program that guards them itself.
+	NoToken bool
+
+	DrainTimeout time.Duration // of a drain request that names none; 30 s
+	Version      string        // of the program, for the dashboard and the metrics
+}
+
+type api struct {
+	server  *relay.Server
+	options Options
+	began   time.Time
+	drainer drainer
+}
+
+// New returns the handler. To mount it under a path, wrap it in [http.StripPrefix] and leave it the last slash.
+func New(server *relay.Server, options Options) (http.Handler, error) {
+	if (options.Token != "") == options.NoToken {
+		return nil, errors.New("admin: set either Options.Token or, to leave the API open, Options.NoToken")
+	}
+	if strings.ContainsFunc(options.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, errors.New("admin: a token is printable ASCII without spaces, so that it fits an HTTP header")
+	}
+	options.DrainTimeout = cmp.Or(options.DrainTimeout, 30*time.Second)
+	options.Version = strings.ToValidUTF8(cmp.Or(options.Version, "unknown"), "?")
+	a := &api{server: server, options: options, began: time.Now()}
+	pages, err := fs.Sub(embedded, "dashboard")
+	if err != nil {
+		return nil, err
+	}
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /{$}", http.FileServerFS(pages))
+	mux.Handle("GET /assets/{file}", http.StripPrefix("/assets", http.FileServerFS(pages)))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /readyz", a.ready)
+	mux.Handle("GET /metrics", metricsHandler(server, options.Version))
+	mux.Handle("/debug/pprof/", a.guard(profileHandler()))
+	mux.Handle("/v1/", a.guard(routes{
+		"/v1/status":        {http.MethodGet: a.status},
+		"/v1/rooms":         {http.MethodGet: a.listRooms, http.MethodPost: a.createRoom},
+		"/v1/room":          {http.MethodGet: a.inRoom(showRoom), http.MethodDelete: a.inRoom(closeRoom)},
+		"/v1/room/members":  {http.MethodGet: a.inRoom(listMembers)},
+		"/v1/room/kick":     {http.MethodPost: a.inRoom(kick)},
+		"/v1/room/announce": {http.MethodPost: a.inRoom(announceInRoom)},
+		"/v1/announce":      {http.MethodPost: a.announce},
+		"/v1/drain":         {http.MethodPost: a.drain},
+	}))
+	return withSafeHeaders(mux), nil
+}
+
+func withSafeHeaders(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// With trusted types required, the browser refuses to parse any string as markup.
+		w.Header().Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (a *api) guard(next http.Handler) http.Handler {
+	if a.options.NoToken {
+		// The program's own guard may be a cookie, which a browser also sends for other sites.
+		return http.NewCrossOriginProtection().Handler(next)
+	}
+	want := sha256.Sum256([]byte(a.options.Token))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		got := sha256.Sum256([]byte(strings.TrimSpace(token)))
+		if subtle.ConstantTimeCompare(got[:], want[:]) != 1 || !strings.EqualFold(scheme, "Bearer") {
+			w.Header().Set("WWW-Authenticate", `Bearer realm="tickrelay"`)
+			writeError(w, codec.Unauthorized.With("the admin token is missing or wrong"))
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (a *api) ready(w http.ResponseWriter, _ *http.Request) {
+	if a.server.Draining() {
+		http.Error(w, "draining", http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = io.WriteString(w, "ready\n")
+}

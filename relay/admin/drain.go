@@ -1,0 +1,59 @@
+package admin
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/relay"
+)
+
+const maxDrainTimeout = 30 * 24 * time.Hour
+
+// drainer runs one drain, however often it is asked. A later request can only bring the end nearer.
+type drainer struct {
+	mu       sync.Mutex
+	deadline time.Time
+	timer    *time.Timer
+}
+
+func (d *drainer) drain(server *relay.Server, timeout time.Duration) (left time.Duration) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch deadline := time.Now().Add(timeout); {
+	case d.timer == nil:
+		ctx, cancel := context.WithCancel(context.Background())
+		timer := time.AfterFunc(timeout, cancel)
+		d.deadline, d.timer = deadline, timer
+		go func() {
+			server.Drain(ctx)
+			timer.Stop()
+		}()
+	case deadline.Before(d.deadline):
+		d.deadline = deadline
+		d.timer.Reset(timeout)
+	default:
+		return max(time.Until(d.deadline), 0)
+	}
+	return timeout
+}
+
+func (a *api) drain(r *http.Request) (int, any, error) {
+	body := struct {
+		Timeout int64 `json:"timeout_ms"`
+	}{min(a.options.DrainTimeout, maxDrainTimeout).Milliseconds()}
+	if err := readBody(r, &body); err != nil {
+		return 0, nil, err
+	}
+	if body.Timeout < 0 || body.Timeout > maxDrainTimeout.Milliseconds() {
+		return 0, nil, codec.BadRequest.With("timeout_ms must be from 0 to %d", maxDrainTimeout.Milliseconds())
+	}
+	body.Timeout = a.drainer.drain(a.server, time.Duration(body.Timeout)*time.Millisecond).Milliseconds()
+	// Whoever has the answer must find the relay not ready. Drain sees to that first of all.
+	for !a.server.Draining() {
+		time.Sleep(time.Millisecond)
+	}
+	return http.StatusAccepted, body, nil
+}

@@ -1,0 +1,101 @@
+package admin
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/relay"
+)
+
+func metricsHandler(server *relay.Server, version string) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector{server, version}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	// A compressor would take a megabyte, for a page of 15 kB.
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 8})
+}
+
+// collector reads the relay's own counters at each scrape, so metrics add nothing to the packet path.
+type collector struct {
+	server  *relay.Server
+	version string
+}
+
+func (c collector) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, out) }
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	s, m := c.server.Stats(), metricWriter(out)
+	draining := 0
+	if c.server.Draining() {
+		draining = 1
+	}
+	out <- prometheus.MustNewConstMetric(describe("build_info", "Always 1, with the version as a label.", "version"), prometheus.GaugeValue, 1, c.version)
+	m.gauge("draining", "1 while the relay drains or closes.", draining)
+	m.gauge("sessions", "Open sessions.", s.Sessions)
+	m.gauge("rooms", "Open rooms.", s.Rooms)
+	m.gauge("buffered_bytes", "Bytes in all queues.", s.Buffered)
+
+	m.counter("handshakes_total", "Handshakes that were answered with a key.", s.Handshakes)
+	m.counter("received_packets_total", "Datagrams from clients.", s.PacketsIn)
+	m.counter("sent_packets_total", "Datagrams to clients.", s.PacketsOut)
+	m.counter("received_bytes_total", "UDP payload from clients.", s.BytesIn)
+	m.counter("sent_bytes_total", "UDP payload to clients.", s.BytesOut)
+	m.counter("received_messages_total", "Messages and state writes that rooms took.", s.MessagesIn)
+	m.counter("deliveries_total", "Messages and state writes, times their recipients.", s.Deliveries)
+	m.counter("resends_total", "Reliable frames that were sent again.", s.Resends)
+	m.counter("ticks_total", "Ticks that rooms ran.", s.Ticks)
+	m.counter("tick_overruns_total", "Ticks that were skipped because their room ran late.", s.SkippedTicks)
+	m.counters("drops_total", "Datagrams, messages and state values that were dropped.", "cause", s.Drops)
+	m.counters("closes_total", "Sessions that ended.", "reason", closesByLabel(s.Closes))
+
+	m.histogram("tick_duration_seconds", "Time that one tick of one room took, with its sending.", s.TickDuration)
+	m.histogram("round_trip_seconds", "Round trip to clients, sampled about once a second for each.", s.RoundTrip)
+	m.histogram("queue_age_seconds", "Age of a client's oldest unacknowledged reliable data, sampled likewise.", s.QueueAge)
+}
+
+// closesByLabel starts the usual reasons at 0: a rate misses the first event of a series that appears with it.
+func closesByLabel(closes map[codec.Reason]uint64) map[string]uint64 {
+	counts := map[string]uint64{}
+	for _, reason := range []codec.Reason{codec.Left, codec.Timeout, codec.TooSlow, codec.Shutdown, codec.Unauthorized, codec.ProtocolError, codec.OutOfMemory} {
+		counts[string(reason)] = 0
+	}
+	for reason, count := range closes {
+		counts[strings.ToValidUTF8(string(reason), "?")] += count
+	}
+	return counts
+}
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("tickrelay_"+name, help, labels, nil)
+}
+
+type metricWriter chan<- prometheus.Metric
+
+func (out metricWriter) gauge(name, help string, value int) {
+	out <- prometheus.MustNewConstMetric(describe(name, help), prometheus.GaugeValue, float64(value))
+}
+
+func (out metricWriter) counter(name, help string, value uint64) {
+	out <- prometheus.MustNewConstMetric(describe(name, help), prometheus.CounterValue, float64(value))
+}
+
+func (out metricWriter) counters(name, help, label string, values map[string]uint64) {
+	description := describe(name, help, label)
+	for key, value := range values {
+		out <- prometheus.MustNewConstMetric(description, prometheus.CounterValue, float64(value), key)
+	}
+}
+
+func (out metricWriter) histogram(name, help string, h relay.Histogram) {
+	total, cumulative := uint64(0), map[float64]uint64{}
+	for i, count := range h.Counts {
+		if total += count; i < len(h.Bounds) {
+			cumulative[h.Bounds[i].Seconds()] = total
+		}
+	}
+	out <- prometheus.MustNewConstHistogram(describe(name, help), total, h.Sum.Seconds(), cumulative)
+}

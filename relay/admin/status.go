@@ -1,0 +1,35 @@
+package admin
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/tickrelay/tickrelay/relay"
+)
+
+type histogramView struct {
+	Bounds []float64 `json:"bounds_ms"`
+	Counts []uint64  `json:"counts"`
+	Sum    float64   `json:"sum_ms"`
+}
+
+func viewHistogram(h relay.Histogram) histogramView {
+	view := histogramView{Counts: h.Counts, Sum: milliseconds(h.Sum)}
+	for _, bound := range h.Bounds {
+		view.Bounds = append(view.Bounds, milliseconds(bound))
+	}
+	return view
+}
+
+func (a *api) status(*http.Request) (int, any, error) {
+	s := a.server.Stats()
+	return http.StatusOK, map[string]any{
+		"version": a.options.Version, "listen": a.server.Addr(), "key": a.server.PublicKey(),
+		"uptime_ms": milliseconds(time.Since(a.began)), "draining": a.server.Draining(),
+		"sessions": s.Sessions, "rooms": s.Rooms, "buffered_bytes": s.Buffered,
+		"handshakes": s.Handshakes, "packets_received": s.PacketsIn, "packets_sent": s.PacketsOut,
+		"bytes_received": s.BytesIn, "bytes_sent": s.BytesOut, "messages_received": s.MessagesIn, "deliveries": s.Deliveries,
+		"resends": s.Resends, "ticks": s.Ticks, "tick_overruns": s.SkippedTicks, "drops": s.Drops, "closes": s.Closes,
+		"tick_duration": viewHistogram(s.TickDuration), "round_trip": viewHistogram(s.RoundTrip), "queue_age": viewHistogram(s.QueueAge),
+	}, nil
+}
