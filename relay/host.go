@@ -22,8 +22,17 @@ func (r *Room) apply(now time.Duration, m *room.Member, request *codec.Control) 
 	return r.sim.Apply(now, m, request)
 }
 
+// checkRule returns an error unless the member may kick, ban and configure. Whoever happens to join a
+// server's room first must not be able to lock it for good.
+func (r *Room) checkRule(m *room.Member) error {
+	if r.permanent && m.ID() != 0 {
+		return codec.NotHost.With("the server made this room, and only it may do that")
+	}
+	return r.sim.CheckHost(m)
+}
+
 func (r *Room) kick(now time.Duration, by *room.Member, request *codec.Control) error {
-	if err := r.sim.CheckHost(by); err != nil {
+	if err := r.checkRule(by); err != nil {
 		return err
 	}
 	target := r.sim.Member(request.Member)
@@ -79,7 +88,7 @@ func (r *Room) configure(now time.Duration, by *room.Member, o *codec.RoomOption
 		o = new(codec.RoomOptions)
 	}
 	if by.ID() != 0 {
-		if err := cmp.Or(r.sim.CheckHost(by), r.checkChange(o, r.server.config.MaxEmptyRoomTTL)); err != nil {
+		if err := cmp.Or(r.checkRule(by), r.checkChange(o, r.server.config.MaxEmptyRoomTTL)); err != nil {
 			return err
 		}
 	}
@@ -89,6 +98,9 @@ func (r *Room) configure(now time.Duration, by *room.Member, o *codec.RoomOption
 	r.emptyTTL = cmp.Or(time.Duration(o.EmptyTTLMillis)*time.Millisecond, r.emptyTTL)
 	info := r.info
 	d.mu.Unlock()
+	if info.Members == 0 && o.EmptyTTLMillis != 0 {
+		r.beginExpiry(now)
+	}
 	info.Properties = nil
 	r.sim.Broadcast(now, &codec.Control{Op: codec.OpRoomChanged, Member: by.ID(), Info: &info})
 	r.changed()

@@ -37,7 +37,10 @@ func (k *Key) Public() string {
 }
 
 // String returns the public key, so that logging a Key leaks nothing.
-func (k *Key) String() string { return k.Public() }
+func (k Key) String() string { return k.Public() }
+
+// GoString does the same for %#v.
+func (k Key) GoString() string { return k.Public() }
 
 // LoadKey reads a key file, or creates it with a new key and mode 0600 if there is none. It never
 // overwrites a file, and a crash leaves either a whole file or none.
