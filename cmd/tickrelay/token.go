@@ -1,0 +1,36 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tickrelay/tickrelay/relay/auth"
+)
+
+func init() { addCommand("token", "Sign a token, to try sign-in.", &tokenCommand{}) }
+
+type tokenCommand struct {
+	Key      string        `required:"" placeholder:"FILE" help:"Private key or secret, as keygen makes them."`
+	User     string        `required:"" placeholder:"ID" help:"The user's ID."`
+	Room     []string      `sep:"none" placeholder:"NAME" help:"Allow only this room; a final * matches any ending. May be repeated."`
+	Audience string        `default:"tickrelay" help:"The relay's --token-audience."`
+	TTL      time.Duration `default:"1h" help:"How long the token is valid."`
+}
+
+// Run prints the token.
+func (c *tokenCommand) Run() error {
+	if c.TTL < time.Second {
+		return usageError{errors.New("--ttl must be at least 1s")}
+	}
+	key, err := auth.LoadKey(c.Key)
+	if err != nil {
+		return usageError{fmt.Errorf("--key: %w", err)}
+	}
+	token, err := key.Sign(auth.Claims{User: c.User, Audience: c.Audience, Expires: time.Now().Add(c.TTL), Rooms: c.Room})
+	if err != nil {
+		return usageError{err}
+	}
+	_, err = fmt.Println(token)
+	return err
+}
