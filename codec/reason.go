@@ -64,8 +64,11 @@ const (
 	QueueFull        Reason = "queue_full"
 )
 
-// Announcement is the reason of a notice whose detail is an operator's text.
-const Announcement Reason = "announcement"
+// The reasons of notices that are no refusal.
+const (
+	Announcement Reason = "announcement"  // its detail is an operator's text
+	StateDeleted Reason = "state_deleted" // the relay deleted an entry that the client owned
+)
 
 func (r Reason) Error() string { return string(r) }
 

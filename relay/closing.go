@@ -77,7 +77,7 @@ func (s *Session) check(now time.Duration) time.Duration {
 		return session.Never
 	}
 	config, silence := &s.server.config, now-s.heard
-	stats, dropped := s.publishStats(now)
+	stats := s.publishStats(now)
 	var reason *codec.Error
 	switch {
 	case silence >= config.SeatTimeout || s.conn.Exhausted():
@@ -108,7 +108,7 @@ func (s *Session) check(now time.Duration) time.Duration {
 			r.sim.SetAway(now, s.member, true)
 			r.changed()
 		}
-		s.noteLag(r, dropped || stats.QueueAge > laggingAge)
+		s.noteLag(r, stats.DropRate > 0 || stats.QueueAge > laggingAge)
 	}
 	if stats.Backlog > 0 || s.lagging || s.phase == greeting {
 		next = min(next, now+sweepInterval)
@@ -130,8 +130,7 @@ func (s *Session) meter(held int) {
 	}
 }
 
-// publishStats also reports whether data for the client was dropped since the last call.
-func (s *Session) publishStats(now time.Duration) (stats SessionStats, dropped bool) {
+func (s *Session) publishStats(now time.Duration) (stats SessionStats) {
 	link, queue := s.conn.Stats(), s.conn.Queue.Stats()
 	stats = SessionStats{
 		RTT: link.RTT, Jitter: link.Jitter, Loss: link.Loss, UploadLoss: link.ReceiveLoss, Silence: now - s.heard,
@@ -144,7 +143,9 @@ func (s *Session) publishStats(now time.Duration) (stats SessionStats, dropped b
 		stats.Held += s.member.Waiting()
 	}
 	old, counters := &s.stats, &s.home.Load().worker.counters
-	dropped = stats.Stale > old.Stale || stats.Superseded > old.Superseded
+	drops := stats.Stale + stats.Superseded - old.Stale - old.Superseded
+	stats.DropRate = float32(float64(drops) / max(now-s.published, sweepInterval).Seconds())
+	s.published = now
 	counters.drop(dropStale, stats.Stale-old.Stale)
 	counters.drop(dropSuperseded, stats.Superseded-old.Superseded)
 	if stats.Resends > old.Resends {
@@ -157,5 +158,5 @@ func (s *Session) publishStats(now time.Duration) (stats SessionStats, dropped b
 	s.mu.Lock()
 	s.stats = stats
 	s.mu.Unlock()
-	return stats, dropped
+	return stats
 }

@@ -43,16 +43,17 @@ type Session struct {
 	stats                  SessionStats
 
 	// These belong to the worker.
-	due     time.Duration
-	heard   time.Duration
-	member  *room.Member
-	phase   phase
-	settled bool // its home has run its adoption
-	lagging bool
-	pings   uint8
-	pongs   [2]pong
-	rare    *pendingWork
-	conn    session.Conn
+	due       time.Duration
+	heard     time.Duration
+	published time.Duration // its stats
+	member    *room.Member
+	phase     phase
+	settled   bool // its home has run its adoption
+	lagging   bool
+	pings     uint8
+	pongs     [2]pong
+	rare      *pendingWork
+	conn      session.Conn
 
 	requests backpressure.Quota
 	metered  int // what it has added to the relay's buffered bytes

@@ -189,6 +189,9 @@ func (s *simulation) act() {
 }
 
 func (s *simulation) disturb(a *actor) {
+	if !a.Connected() {
+		return // a blackout would rightly end its attempt
+	}
 	briefly := time.Duration(s.random.IntN(5000)) * time.Millisecond
 	switch s.random.IntN(12) {
 	case 0, 1, 2:

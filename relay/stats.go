@@ -42,6 +42,7 @@ type SessionStats struct {
 	Silence                  time.Duration // since its last packet
 	Loss                     float32       // recent share of the packets to it
 	UploadLoss               float32       // and from it
+	DropRate                 float32       // Stale and Superseded together, a second, lately
 	SendRate                 int           // bytes a second that its link is believed to take
 	Backlog                  int           // reliable bytes for it
 	UnreliableQueued         int           // bytes

@@ -59,7 +59,7 @@ func (r *requests) leavesNext() bool { return len(r.unsent) > 0 && changesRoom(r
 
 func (r *requests) ready(p *Player) bool {
 	return len(r.unsent) > 0 && !r.joining && (p.phase == connected || p.phase == connecting && len(r.sent) < maxPipelined) &&
-		(!r.leavesNext() || p.outbox.empty())
+		(!r.leavesNext() || p.outbox.empty() && p.conn.Queue.Stats().Unreliable == 0)
 }
 
 func (p *Player) releaseRequests(now time.Duration) {
