@@ -1,0 +1,10 @@
+export { Client, connect, dial } from "./client.js";
+export { RelayError } from "./error.js";
+export type { Reason } from "./error.js";
+export type { RelayEvent } from "./event.js";
+export { Interpolator, lerp, tickTime } from "./interpolator.js";
+export type { InterpolatorOptions } from "./interpolator.js";
+export { decode, encode } from "./msgpack.js";
+export { channel, taggedChannel } from "./typed.js";
+export type { Channel, Guard, Tagged } from "./typed.js";
+export type * from "./vocabulary.js";

@@ -1,0 +1,141 @@
+import { RelayError } from "./error.js";
+import { decodeFrame, encode, joinEncoded } from "./msgpack.js";
+import type { Config, Socket } from "./vocabulary.js";
+import { type Fields, fieldsOf, listOf, numberOf } from "./wire.js";
+
+const subprotocol = "tickrelay.v1";
+/** The close code that keeps the seat. The relay takes a normal one for leaving. */
+const comingBack = 4000;
+const firstPatience = 3;
+const maxRetryDelay = 1000;
+
+export interface Meter {
+  bytesSent: number;
+  bytesReceived: number;
+  resumes: number;
+}
+
+export interface LinkOwner {
+  /** fresh is set on the first frame of a connection, before which nothing can be sent. */
+  frame(header: Fields, events: unknown[], fresh: boolean): void;
+  /** Each second. */
+  beat(): void;
+  failed(error: RelayError): void;
+}
+
+/** One session with one relay, over as many connections as that takes. */
+export class Link {
+  /** How long a cut connection may take to resume; 0 until the relay has accepted the client. */
+  seatTime = 0;
+  ready = false;
+  /** Of the last frame received. */
+  seq = 0;
+  #socket?: Socket;
+  #secret?: unknown;
+  #heard = performance.now();
+  #retry?: ReturnType<typeof setTimeout>;
+  #retryDelay = 0;
+  // Silence is counted in beats, not by the clock, so that a page that was busy or asleep does not blame the network.
+  #silentBeats = 0;
+  #patience = firstPatience;
+  readonly #beat = setInterval(() => this.#watch(), 1000);
+
+  constructor(
+    readonly url: string,
+    private readonly connect: Fields,
+    private readonly Socket: NonNullable<Config["WebSocket"]>,
+    private readonly meter: Meter,
+    private readonly owner: LinkOwner,
+  ) {
+    this.#retry = setTimeout(() => this.#open(), 0);
+  }
+
+  send(commands: readonly Uint8Array[]): void {
+    const message = joinEncoded(commands);
+    this.meter.bytesSent += message.length;
+    this.#socket?.send(message);
+  }
+
+  close(): void {
+    clearInterval(this.#beat);
+    this.#drop(1000);
+  }
+
+  /** Carries the session over to a new connection. */
+  move(): void {
+    this.#drop(comingBack);
+    this.#open();
+  }
+
+  #drop(code: number): void {
+    const socket = this.#socket;
+    clearTimeout(this.#retry);
+    this.#socket = undefined;
+    this.#silentBeats = 0;
+    this.ready = false;
+    socket?.close(code);
+  }
+
+  #open(): void {
+    let socket: Socket;
+    try {
+      socket = this.#socket = new this.Socket(this.url, subprotocol);
+    } catch (cause) {
+      this.owner.failed(new RelayError("unreachable", String(cause)));
+      return;
+    }
+    socket.binaryType = "arraybuffer";
+    socket.addEventListener("error", () => undefined); // a close follows
+    socket.addEventListener("open", () => {
+      if (socket === this.#socket) this.send([encode(this.#secret ? { op: "resume", secret: this.#secret, seq: this.seq } : this.connect)]);
+    });
+    socket.addEventListener("message", ({ data }) => {
+      if (socket === this.#socket) this.#receive(data);
+    });
+    socket.addEventListener("close", ({ reason }) => {
+      if (socket !== this.#socket) return;
+      const [, name, detail] = /^tickrelay (\w+)(?:: (.*))?/s.exec(reason) ?? [];
+      if (name && name !== "try_again") this.owner.failed(new RelayError(name, detail));
+      else this.#lost();
+    });
+  }
+
+  #receive(data: unknown): void {
+    try {
+      if (!(data instanceof ArrayBuffer)) throw new TypeError("a message is not binary");
+      this.meter.bytesReceived += data.byteLength;
+      const header = fieldsOf(decodeFrame(new Uint8Array(data)));
+      const fresh = !!header.secret && !this.ready;
+      if (fresh) {
+        if (this.#secret) this.meter.resumes++;
+        [this.#secret, this.ready, this.#retryDelay] = [header.secret, true, 0];
+      }
+      if (numberOf(header.seq) > this.seq) [this.seq, this.#patience] = [numberOf(header.seq), firstPatience];
+      [this.#heard, this.#silentBeats] = [performance.now(), 0];
+      this.owner.frame(header, listOf(header.events), fresh);
+    } catch (cause) {
+      this.owner.failed(cause instanceof RelayError ? cause : new RelayError("protocol_error", `from the relay: ${String(cause)}`));
+    }
+  }
+
+  #lost(): void {
+    this.#drop(comingBack);
+    if (!this.seatTime) {
+      this.owner.failed(new RelayError("unreachable", `no relay at ${this.url} took the connection (is it running, and is this origin allowed?)`));
+    } else if (this.#retryDelay && performance.now() - this.#heard > this.seatTime) {
+      this.owner.failed(new RelayError("timeout", `nothing heard from the relay for ${this.seatTime / 1000} s`));
+    } else {
+      this.#retry = setTimeout(() => this.#open(), this.#retryDelay * (0.5 + Math.random() / 2));
+      this.#retryDelay = Math.min(maxRetryDelay, this.#retryDelay * 2 || 100);
+    }
+  }
+
+  #watch(): void {
+    if (this.seatTime && this.#socket && ++this.#silentBeats > this.#patience) {
+      if (this.ready) this.#patience *= 2; // one large message may simply take that long
+      this.#lost();
+    } else {
+      this.owner.beat();
+    }
+  }
+}
