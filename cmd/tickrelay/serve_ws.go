@@ -2,16 +2,154 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	stdlog "log"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"sync"
+	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/tickrelay/tickrelay/relay"
+	"github.com/tickrelay/tickrelay/relay/ws"
 )
 
-type wsFlags struct{}
+// wsRequestTimeout bounds a connection from its first byte to its upgrade.
+const wsRequestTimeout = 5 * time.Second
 
-func (*wsFlags) configure(*relay.Config) error { return nil }
+type wsFlags struct {
+	Address        string   `name:"ws" placeholder:"ADDR" help:"TCP address for WebSocket clients, such as :7778. Without it there is no WebSocket listener."`
+	Cert           string   `name:"ws-cert" placeholder:"PATH" help:"PEM file with the certificate chain, for wss://. It is read again when it changes."`
+	Key            string   `name:"ws-key" placeholder:"PATH" help:"PEM file with the certificate's private key."`
+	Origins        []string `name:"ws-origin" placeholder:"PATTERN" help:"Pages that may connect besides those from the dialled host and port, such as https://*.game.example, or * for all."`
+	TrustedProxies []string `name:"ws-trusted-proxy" placeholder:"CIDR" help:"Addresses or networks of the proxies whose X-Forwarded-For is believed."`
 
-func (*wsFlags) start(context.Context, *relay.Server, zerolog.Logger) (func(), error) {
-	return nil, nil
+	config      ws.Config
+	certificate *wsCertificate
+}
+
+func (f *wsFlags) configure(config *relay.Config) error {
+	if f.Address == "" {
+		if f.Cert != "" || f.Key != "" || len(f.Origins)+len(f.TrustedProxies) > 0 {
+			return errors.New("the --ws-* settings need --ws ADDR")
+		}
+		return nil
+	}
+	if _, _, err := splitListenAddress(f.Address); err != nil {
+		return fmt.Errorf("--ws %w", err)
+	}
+	settled, err := config.WithDefaults()
+	if err != nil {
+		return err
+	}
+	// Above the relay's own limits, whose refusals a browser can read.
+	const spare = 64
+	f.config = ws.Config{
+		Origins: f.Origins, Logger: config.Logger, MaxBuffered: settled.MaxBuffered / 2,
+		MaxConnections: settled.MaxSessions*5/4 + spare, MaxConnectionsPerAddress: settled.MaxSessionsPerAddress*5/4 + spare,
+	}
+	for _, text := range f.TrustedProxies {
+		proxy, err := netip.ParsePrefix(text)
+		if address, notAddress := netip.ParseAddr(text); notAddress == nil {
+			proxy, err = address.Unmap().Prefix(address.Unmap().BitLen())
+		}
+		if err != nil {
+			return fmt.Errorf("--ws-trusted-proxy must be an address or a network such as 10.0.0.0/8, not %q", text)
+		}
+		f.config.TrustedProxies = append(f.config.TrustedProxies, proxy)
+	}
+	if err := f.config.Validate(); err != nil {
+		return fmt.Errorf("--ws-origin: %w", err)
+	}
+	if (f.Cert == "") != (f.Key == "") {
+		return errors.New("--ws-cert and --ws-key go together")
+	}
+	if f.Cert != "" {
+		f.certificate = &wsCertificate{certFile: f.Cert, keyFile: f.Key}
+		if _, err := f.certificate.current(); err != nil {
+			return fmt.Errorf("--ws-cert and --ws-key: %w", err)
+		}
+	}
+	return nil
+}
+
+func (f *wsFlags) start(_ context.Context, server *relay.Server, log zerolog.Logger) (func(), error) {
+	if f.Address == "" {
+		return nil, nil
+	}
+	handler, err := ws.New(server, f.config)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", f.Address)
+	if err != nil {
+		return nil, fmt.Errorf("%w (choose another address with --ws)", err)
+	}
+	scheme, bound := "ws", *listener.Addr().(*net.TCPAddr)
+	if f.certificate != nil {
+		scheme, listener = "wss", tls.NewListener(listener, f.certificate.tlsConfig(log))
+	}
+	if bound.IP.IsUnspecified() {
+		bound.IP = net.IPv4(127, 0, 0, 1)
+	}
+	web := &http.Server{
+		Handler: handler, ReadTimeout: wsRequestTimeout, WriteTimeout: wsRequestTimeout, MaxHeaderBytes: 32 << 10,
+		ErrorLog: stdlog.New(io.Discard, "", 0), // any scanner could fill the log with failed handshakes
+	}
+	web.SetKeepAlivesEnabled(false)
+	fmt.Printf("websocket %s://%s\n", scheme, &bound)
+	go func() {
+		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error().Err(err).Msg("the WebSocket listener failed")
+		}
+	}()
+	return func() {
+		_ = web.Close() // the process is ending
+		handler.Close()
+	}, nil
+}
+
+// wsCertificate follows its files, so that a renewal needs no restart, which would end every game.
+type wsCertificate struct {
+	certFile, keyFile string
+
+	mu       sync.Mutex
+	modified [2]time.Time
+	loaded   *tls.Certificate
+}
+
+// current returns the last good certificate, and an error once for each change that it cannot load.
+func (c *wsCertificate) current() (*tls.Certificate, error) {
+	var modified [2]time.Time
+	for i, name := range []string{c.certFile, c.keyFile} {
+		if info, err := os.Stat(name); err == nil {
+			modified[i] = info.ModTime()
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.loaded != nil && modified == c.modified {
+		return c.loaded, nil
+	}
+	pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
+	if c.modified = modified; err == nil {
+		c.loaded = &pair
+	}
+	return c.loaded, err
+}
+
+func (c *wsCertificate) tlsConfig(log zerolog.Logger) *tls.Config {
+	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		certificate, err := c.current()
+		if err != nil {
+			log.Warn().Err(err).Msg("keeping the old WebSocket certificate")
+		}
+		return certificate, nil
+	}}
 }

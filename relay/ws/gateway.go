@@ -158,7 +158,7 @@ func (g *gateway) lose(now time.Duration, err error) {
 		g.expel(now, refusal)
 		return
 	}
-	g.socket.end(&codec.Error{Reason: codec.Left})
+	g.socket.end(errCut)
 	g.socket = nil
 	switch websocket.CloseStatus(err) {
 	case websocket.StatusNormalClosure, websocket.StatusGoingAway, websocket.StatusNoStatusRcvd:

@@ -11,7 +11,10 @@ import (
 
 const secretSize = 32
 
-var errUnknownSecret = codec.Reset.With("the relay knows no session with this secret; its seat may have timed out")
+var (
+	errUnknownSecret = codec.Reset.With("the relay knows no session with this secret; its seat may have timed out")
+	errCut           = codec.TryAgain.With("the connection failed")
+)
 
 // digest stands for a secret, so that the time a look-up takes says nothing about it.
 type digest [sha256.Size]byte

@@ -164,7 +164,7 @@ func closeWith(conn *websocket.Conn, reason *codec.Error) {
 	case codec.MessageTooLarge:
 		status = websocket.StatusMessageTooBig
 	}
-	text := reason.Error()
+	text := "tickrelay " + reason.Error()                                                  // a proxy closes with words of its own
 	_ = conn.Close(status, strings.ToValidUTF8(text[:min(len(text), maxCloseReason)], "")) // the peer may be gone
 }
 
@@ -185,7 +185,7 @@ func (h *Handler) serveCommands(s *socket) {
 			h.logRefusal(s.remote, refusal)
 			s.refuse(refusal)
 		}
-		s.end(&codec.Error{Reason: codec.Left})
+		s.end(errCut)
 		return
 	}
 	for err == nil {

@@ -52,6 +52,19 @@ type Config struct {
 	HelloTimeout time.Duration // until a connection's first message; 5 s
 }
 
+// Validate returns what is wrong with the settings, or nil.
+func (c *Config) Validate() error {
+	if min(c.MaxConnections, c.MaxConnectionsPerAddress, c.MaxBuffered) < 0 || c.HelloTimeout < 0 {
+		return errors.New("a WebSocket limit cannot be negative")
+	}
+	for _, pattern := range c.Origins {
+		if _, err := path.Match(pattern, ""); err != nil || pattern == "" || pattern[len(pattern)-1] == '/' {
+			return fmt.Errorf("origin %q: want a pattern such as game.example or https://*.game.example", pattern)
+		}
+	}
+	return nil
+}
+
 // Handler upgrades requests, on any path, to connections with a relay.
 type Handler struct {
 	config  Config
@@ -69,13 +82,8 @@ type Handler struct {
 
 // New returns a handler for the relay. It terminates no TLS: that is for the [http.Server] or a proxy.
 func New(server *relay.Server, config Config) (*Handler, error) {
-	if min(config.MaxConnections, config.MaxConnectionsPerAddress, config.MaxBuffered) < 0 || config.HelloTimeout < 0 {
-		return nil, errors.New("a WebSocket limit cannot be negative")
-	}
-	for _, pattern := range config.Origins {
-		if _, err := path.Match(pattern, ""); err != nil || pattern == "" || pattern[len(pattern)-1] == '/' {
-			return nil, fmt.Errorf("origin %q: want a pattern such as game.example or https://*.game.example", pattern)
-		}
+	if err := config.Validate(); err != nil {
+		return nil, err
 	}
 	config.Origins, config.TrustedProxies = slices.Clone(config.Origins), slices.Clone(config.TrustedProxies)
 	config.MaxConnections = cmp.Or(config.MaxConnections, 20_480)
