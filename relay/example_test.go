@@ -1,0 +1,86 @@
+package relay_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/tickrelay/tickrelay/client"
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/relay"
+)
+
+// A relay serves until its context ends.
+func Example() {
+	ctx, stop := context.WithTimeout(context.Background(), 100*time.Millisecond)
+	defer stop()
+	server, err := relay.Listen(relay.Config{Address: "127.0.0.1:0"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	log.Print("clients dial ", server.URL())
+	fmt.Println("stopped with", server.Serve(ctx))
+	// Output: stopped with <nil>
+}
+
+func ExampleHooks() {
+	hooks := relay.Hooks{
+		OnJoin: func(_ context.Context, _ *relay.Room, _ *relay.Session, data []byte) error {
+			if len(data) == 0 {
+				return codec.Reason("no_deck").With("choose a deck first")
+			}
+			return nil
+		},
+		OnMessage: func(_ *relay.Room, _ relay.Member, message *codec.Message) bool {
+			message.Data = bytes.ReplaceAll(message.Data, []byte("darn"), []byte("****"))
+			return true
+		},
+	}
+	server, err := relay.Listen(relay.Config{Address: "127.0.0.1:0", Hooks: hooks})
+	if err != nil {
+		log.Fatal(err)
+	}
+	ctx := context.Background()
+	go server.Serve(ctx) //nolint:errcheck // the client would fail
+	defer server.Close()
+
+	c, err := client.Dial(ctx, server.URL(), client.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer c.Close()
+	fmt.Println(c.Join(client.JoinRequest{Room: "table"}).Wait(ctx))
+	fmt.Println(c.Join(client.JoinRequest{Room: "table", Data: []byte("dragons")}).Wait(ctx))
+	err = c.Send(ctx, codec.Message{Data: []byte("darn it"), Mode: codec.Ordered, To: codec.Target{Audience: codec.Everyone}})
+	var event client.Event
+	for err == nil && event.Type != client.Message {
+		event, err = c.Next(ctx)
+	}
+	fmt.Println(string(event.Data))
+	// Output:
+	// no_deck: choose a deck first
+	// <nil>
+	// **** it
+}
+
+func ExampleServer_CreateRoom() {
+	server, err := relay.Listen(relay.Config{Address: "127.0.0.1:0", ServerRoomsOnly: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer server.Close()
+
+	type match struct{ round int }
+	var matches relay.Slot[*match]
+	room, err := server.CreateRoom(relay.RoomSpec{Name: "final", Options: codec.RoomOptions{Capacity: 2}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	matches.Set(room, &match{round: 1})
+	for _, room := range server.Rooms() {
+		fmt.Println(room.Name(), "is in round", matches.Get(room).round, "with", len(room.Members()), "members")
+	}
+	// Output: final is in round 1 with 0 members
+}
