@@ -89,6 +89,12 @@ func TestTheHandleActsAsMemberZero(t *testing.T) {
 	w.run(time.Second)
 	m[1].wantEntry(crate, "broken", 2)
 	wantSame(t, "entries", len(m[1].view()), 1)
+
+	avatar := codec.StateID{Origin: 1, Key: 5}
+	m[0].writes(avatar, "alive", nil)
+	wantNoError(t, room.DeleteState(avatar))
+	w.run(time.Second)
+	wantSame(t, "the key that its owner lost", m[0].wantLast(player.Notice, codec.StateDeleted).Key, 5)
 }
 
 func TestTheHandleClosesAndRedirectsSessions(t *testing.T) {

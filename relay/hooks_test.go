@@ -96,6 +96,8 @@ func TestOnMessagePassesChangesAndDrops(t *testing.T) {
 		switch string(m.Data) {
 		case "change":
 			m.Data = fmt.Appendf(nil, "changed for member %d", from.ID)
+		case "inflate":
+			m.Data = make([]byte, 1<<20+1)
 		case "whisper":
 			m.To = codec.Target{Audience: codec.Listed, Members: []codec.MemberID{3}}
 		}
@@ -103,13 +105,13 @@ func TestOnMessagePassesChangesAndDrops(t *testing.T) {
 	}}})
 	m := w.members("x", 3, goodLink)
 	// More is dropped than a channel has credit for.
-	for _, text := range []string{"pass", "drop" + strings.Repeat(".", 300<<10), "change", "whisper", "end"} {
+	for _, text := range []string{"pass", "drop" + strings.Repeat(".", 300<<10), "change", "inflate", "whisper", "end"} {
 		m[0].says(text)
 	}
 	w.run(5 * time.Second)
 	m[1].wantTexts("pass", "changed for member 1", "end")
 	m[2].wantTexts("pass", "changed for member 1", "whisper", "end")
-	wantSame(t, "drops", w.server.Stats().Drops["hook"], 1)
+	wantSame(t, "drops", w.server.Stats().Drops["hook"], 2)
 }
 
 // observers returns every hook that observes. Each calls note with its name and its facts.

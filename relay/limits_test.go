@@ -134,3 +134,22 @@ func TestSettingsOutOfRangeAreNamed(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestRoomsLeftBehindAreBoundedBySessionAndByAddress(t *testing.T) {
+	w := newWorld(t, 1, Config{MaxSessionsPerAddress: 10})
+	lasting := func() *codec.Control {
+		return &codec.Control{Op: codec.OpJoin, How: codec.CreateNew, Options: &codec.RoomOptions{EmptyTTLMillis: 10_000}}
+	}
+	first, second := w.guestAt("203.0.113.1:1"), w.guestAt("203.0.113.1:2")
+	for range 16 {
+		first.enters(lasting())
+	}
+	first.mustBeRefused(lasting(), codec.RoomLimit)
+	for range 4 {
+		second.enters(lasting())
+	}
+	second.mustBeRefused(lasting(), codec.RoomLimit)
+	w.guest().enters(lasting())
+	w.run(11 * time.Second)
+	first.enters(lasting())
+}

@@ -27,6 +27,10 @@ func (r *Room) deleteState(now time.Duration, m *Member, id codec.StateID) error
 	if err != nil {
 		return err
 	}
+	// Its creator's client has no copy of the entry to remove, so only this tells it.
+	if m != e.holder && e.holder.queue != nil {
+		e.holder.tell(now, &codec.Control{Op: codec.OpNotice, Reason: codec.StateDeleted, Origin: id.Origin, Key: id.Key}, 0)
+	}
 	r.account(e.holder, -1, -e.cost())
 	e.latest = version{}
 	r.markMoved(now, e)
