@@ -11,6 +11,7 @@ package client
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"net"
 	"sync"
 	"time"
@@ -31,15 +32,17 @@ type Config struct {
 	Token   string // for the relay's connect hook
 	Data    []byte // for the relay's connect hook
 
-	// AllowUnpinnedToken lets Token go to an address without a key, where anyone on the path could pose
-	// as the relay and take it.
+	// AllowUnpinnedToken lets Token go to an address with neither a key nor wss://, where anyone on the
+	// path could pose as the relay and take it.
 	AllowUnpinnedToken bool
 
-	ConnectTimeout time.Duration // 5 s
+	ConnectTimeout time.Duration // for all addresses together; 5 s
 	SendQueue      int           // bytes of reliable messages that may wait to be sent; 4 MiB
 	Conditions     Conditions    // makes the link worse, for testing a game
 
-	// Dial opens each socket, with the network "udp". The default is a [net.Dialer].
+	TLS *tls.Config // for wss://; the system's roots
+
+	// Dial opens each socket, with the network "udp", or "tcp" for a WebSocket. The default is a [net.Dialer].
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
@@ -66,11 +69,18 @@ type Client struct {
 // Connect begins to connect, and returns at once. An event of type [Connected] or [Closed] follows.
 // Requests such as [Client.Join] may be made meanwhile.
 //
-// The address is host:port, or tickrelay://KEY@host:port to accept only the relay with that key.
+// The address is host:port, or tickrelay://KEY@host:port to accept only the relay with that key. Where
+// UDP is blocked, it is a ws:// or wss:// URL, which may have KEY@ before its host too. Of several
+// addresses with commas between them, the client takes the first that is reachable and has room.
 func Connect(address string, config Config) (*Client, error) {
-	hostPort, pin, err := player.ParseAddress(address)
+	addresses, err := player.ParseAddresses(address)
 	if err != nil {
 		return nil, err
+	}
+	for _, to := range addresses {
+		if refusal := config.checkToken(to); refusal != nil {
+			return nil, refusal
+		}
 	}
 	if config.Dial == nil {
 		config.Dial = new(net.Dialer).DialContext
@@ -80,8 +90,9 @@ func Connect(address string, config Config) (*Client, error) {
 		return nil, err
 	}
 	c.player, err = player.New(c.now(), player.Config{
-		Connect: codec.Control{Name: config.Name, Game: config.Game, Version: config.Version, Token: config.Token, Data: config.Data},
-		Pin:     pin, TokenUnpinned: config.AllowUnpinnedToken, ConnectTimeout: config.ConnectTimeout, SendQueue: config.SendQueue,
+		Connect:        codec.Control{Name: config.Name, Game: config.Game, Version: config.Version, Token: config.Token, Data: config.Data},
+		TokenUnpinned:  true, // checkToken also knows of wss://
+		ConnectTimeout: config.ConnectTimeout, SendQueue: config.SendQueue,
 		Random: rand.Reader,
 	})
 	if err != nil {
@@ -90,8 +101,16 @@ func Connect(address string, config Config) (*Client, error) {
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.open(hostPort)
+	c.player.Route(c.now(), addresses)
+	c.service(c.now(), false)
 	return c, nil
+}
+
+func (c *Config) checkToken(to player.Address) *codec.Error {
+	if c.Token == "" || c.AllowUnpinnedToken || to.Authenticated() {
+		return nil
+	}
+	return codec.BadRequest.With("a token goes only to a pinned relay: use a tickrelay://KEY@host:port or wss:// address")
 }
 
 // Dial is [Connect], but waits until the relay has accepted the client.
@@ -179,6 +198,7 @@ func (c *Client) service(now time.Duration, flush bool) {
 		due = min(c.flushBy, c.nextDelayed())
 		c.watchPath(now)
 	}
+	c.followRoute(now)
 	if c.player.Err() != nil {
 		c.player.Flush(now, (*output)(c)) // its farewell
 		c.closeLink()

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/player"
 	"github.com/tickrelay/tickrelay/internal/session"
+	"github.com/tickrelay/tickrelay/internal/wsconn"
 )
 
 const (
@@ -30,7 +32,9 @@ type pumped interface {
 // link is the client's socket.
 type link struct {
 	conn      net.Conn // nil while it is being opened
-	address   string
+	address   player.Address
+	opening   bool
+	redialed  time.Duration
 	pumped    bool
 	moving    bool
 	nextLook  time.Duration
@@ -61,29 +65,46 @@ func (l *link) write(datagram []byte) {
 	}
 }
 
-func (c *Client) dial(address string) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(c.ctx, cmp.Or(max(c.config.ConnectTimeout, 0), 5*time.Second))
+func (c *Client) dial(to player.Address, patience time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(c.ctx, patience)
 	defer cancel()
-	conn, err := c.config.Dial(ctx, "udp", address)
+	if to.URL != "" {
+		return c.dialWebSocket(ctx, to.URL)
+	}
+	conn, err := c.config.Dial(ctx, "udp", to.HostPort)
 	if udp, ok := conn.(*net.UDPConn); ok {
 		_ = udp.SetReadBuffer(receiveBuffer) // a smaller one only loses more of a burst
 	}
 	return conn, err
 }
 
-// open finds the relay in the background, since resolving a name can block.
-func (c *Client) open(address string) {
+// followRoute opens a socket when the player wants another relay: the first, the next of a list, or that
+// of a redirect. It does so in the background, since resolving a name can block.
+func (c *Client) followRoute(now time.Duration) {
+	to, giveUp, wanted := c.player.Destination()
+	if !wanted || c.opening {
+		return
+	}
+	c.player.Flush(now, (*output)(c)) // its farewell to the last relay
 	c.closeLink()
+	if refusal := c.config.checkToken(to); refusal != nil {
+		c.player.Abort(now, refusal)
+		return
+	}
+	c.opening = true
 	c.running.Go(func() {
-		conn, err := c.dial(address)
+		conn, err := c.dial(to, giveUp-now)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		now := c.now()
-		if err != nil {
+		c.opening = false
+		if refusal, typed := errors.AsType[*codec.Error](err); typed {
+			c.player.Abort(now, refusal)
+		} else if err != nil {
 			c.player.Abort(now, codec.Unreachable.With("%v", err))
 		} else if c.attach(conn) {
 			// Later sockets go to the same machine, even if its name has several addresses.
-			c.address = conn.RemoteAddr().String()
+			c.address = player.Address{HostPort: conn.RemoteAddr().String(), URL: to.URL}
 			c.player.Restart(now)
 		}
 		c.service(now, true)
@@ -124,6 +145,10 @@ func (c *Client) read(conn net.Conn) {
 			c.step(conn, buffer[:n])
 			continue
 		}
+		if socket, ok := conn.(*wsconn.Conn); ok {
+			c.redial(socket)
+			return
+		}
 		c.mu.Lock()
 		replaced := c.conn != conn
 		c.mu.Unlock()
@@ -149,18 +174,15 @@ func (c *Client) step(from net.Conn, datagram []byte) (wait time.Duration) {
 	return c.armed - now
 }
 
-// watchPath follows a redirect or looks for a better socket. It needs no timer, since unanswered packets are repeated.
+// watchPath looks for a better socket. It needs no timer, since unanswered packets are repeated.
 func (c *Client) watchPath(now time.Duration) {
-	if address, _, redirected := c.player.Redirected(); redirected {
-		c.open(address)
-		return
-	}
 	silence := c.player.Silence(now)
 	if silence < suspectAfter {
 		c.forceAt = forceMoveAfter
 		return
 	}
-	if now >= c.nextLook && !c.moving {
+	// A look costs a WebSocket a whole connection, and one that is cut mostly says so itself.
+	if now >= c.nextLook && !c.moving && (c.address.URL == "" || silence >= c.forceAt) {
 		force := silence >= c.forceAt
 		if c.nextLook, c.moving = now+suspectAfter, true; force {
 			c.forceAt *= 2
@@ -186,7 +208,7 @@ func (c *Client) move(evenOnSameNetwork bool) error {
 	if old == nil {
 		return cmp.Or(err, errors.New("the client has no socket yet"))
 	}
-	conn, err := c.dial(address)
+	conn, err := c.dial(address, cmp.Or(max(c.config.ConnectTimeout, 0), 5*time.Second))
 	if err != nil {
 		return err
 	}

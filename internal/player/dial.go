@@ -24,16 +24,68 @@ type dial struct {
 	redirects int
 	announced bool // the application is told once that it is connected
 	relayKey  [session.KeySize]byte
+
+	current  Address       // known only if the driver has called Route
+	spares   []Address     // not tried yet
+	deadline time.Duration // for all of them
+	patience time.Duration // that the current relay was given to answer
 }
 
 // RelayKey returns the key that the relay proved in the handshake.
 func (p *Player) RelayKey() [session.KeySize]byte { return p.dial.relayKey }
 
 func (p *Player) startHandshake(now time.Duration) (err error) {
-	p.phase, p.dial.nextHello, p.dial.giveUp = handshaking, now, now+p.config.ConnectTimeout
-	p.dial.failure = codec.Unreachable.With("no answer within %v (is a relay running there, and is UDP allowed?)", p.config.ConnectTimeout)
+	d := &p.dial
+	if d.patience == 0 {
+		d.allow(now, p.config.ConnectTimeout)
+	}
+	p.phase, d.nextHello = handshaking, now
+	d.failure = codec.Unreachable.With("no answer within %v (is a relay running there, and is UDP allowed?)", d.patience)
+	if d.current.URL != "" {
+		d.failure = codec.Unreachable.With("no answer over the WebSocket within %v", d.patience)
+	}
 	p.dial.initiator, err = session.NewInitiator(p.config.Random)
 	return err
+}
+
+func (d *dial) allow(now, patience time.Duration) {
+	d.patience, d.giveUp = max(time.Millisecond, patience.Round(time.Millisecond)), now+patience
+}
+
+// Route gives a new player its addresses, which share the connect timeout. It goes on to the next when
+// one is unreachable, full or shutting down. The driver follows [Player.Destination].
+func (p *Player) Route(now time.Duration, addresses []Address) {
+	p.dial.spares, p.dial.deadline = addresses, now+p.config.ConnectTimeout
+	p.takeSpare(now)
+}
+
+func (p *Player) takeSpare(now time.Duration) {
+	d := &p.dial
+	d.allow(now, (d.deadline-now)/time.Duration(len(d.spares)))
+	d.current, d.spares, d.redirects = d.spares[0], d.spares[1:], 0
+	p.config.Pin, p.trusted, p.config.Connect.Ticket = d.current.Pin, d.current.Pin != nil, nil
+	p.phase = redirecting
+}
+
+// fallBack reports whether the player goes on with another address, where it would have ended for this reason.
+func (p *Player) fallBack(now time.Duration, reason *codec.Error) bool {
+	switch reason.Reason {
+	case codec.Unreachable, codec.RelayFull, codec.AddressLimit, codec.Shutdown:
+	default:
+		return false
+	}
+	if d := &p.dial; d.announced || len(d.spares) == 0 || now >= d.deadline || p.closing() {
+		return false
+	}
+	p.dropSession()
+	p.requests.restart("")
+	p.takeSpare(now)
+	return true
+}
+
+// Destination is [Player.Redirected] for a driver that has called [Player.Route]. It also returns when to give up.
+func (p *Player) Destination() (to Address, giveUp time.Duration, ok bool) {
+	return p.dial.current, p.dial.giveUp, p.phase == redirecting
 }
 
 func (p *Player) flushHandshake(now time.Duration, out session.Output) {
@@ -104,11 +156,18 @@ func (p *Player) follow(now time.Duration) {
 		p.Abort(now, codec.TooManyRedirects.With("redirected more than %d times", maxRedirects))
 		return
 	}
+	to, err := p.dial.destination(redirect)
+	if err != nil {
+		p.Abort(now, codec.Unreachable.With("redirected to %.200q, without a usable WebSocket address", redirect.Address))
+		return
+	}
 	if p.mirror.Self != 0 {
 		p.events.push(Event{Type: Left, Control: &codec.Control{Reason: codec.Redirected}, at: now})
 	}
 	if len(redirect.RelayKey) == session.KeySize {
 		p.config.Pin = (*[session.KeySize]byte)(redirect.RelayKey)
+	} else if to.Pin != nil {
+		p.config.Pin = to.Pin
 	} else if !p.trusted {
 		p.config.Pin = nil
 	}
@@ -117,6 +176,17 @@ func (p *Player) follow(now time.Duration) {
 	p.dropSession()
 	p.requests.restart(redirect.Room)
 	p.phase, p.dial.address, p.dial.webSocket = redirecting, redirect.Address, redirect.WebSocket
+	to.Pin = p.config.Pin
+	p.dial.current = to
+	p.dial.allow(now, p.config.ConnectTimeout)
+}
+
+// destination keeps to the transport in use: a client on a WebSocket may have no other.
+func (d *dial) destination(redirect *codec.Control) (Address, error) {
+	if d.current.URL == "" {
+		return Address{HostPort: redirect.Address}, nil
+	}
+	return parseWebSocket(redirect.WebSocket)
 }
 
 // Redirected returns where the driver must open a socket to, and that relay's WebSocket URL if it has one.

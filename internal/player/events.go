@@ -51,8 +51,6 @@ const (
 	openBelow     = 256 << 10
 	fullAt        = 2 << 20
 	maxEventBytes = 32 << 20 // only control messages pass a closed window
-	pauseAfter    = 500 * time.Millisecond
-	staleAfter    = time.Second
 	readingGrace  = time.Second
 )
 
@@ -96,7 +94,7 @@ func (q *eventQueue) push(e Event) {
 // HasEvents reports whether [Player.Next] may have something.
 func (p *Player) HasEvents() bool { return p.events.len() > 0 }
 
-// Next takes the oldest event. It passes over unreliable messages that waited for over a second, and
+// Next takes the oldest event. It passes over unreliable messages that waited for over MaxLag, and
 // over state as old that a later event replaces.
 func (p *Player) Next(now time.Duration, e *Event) bool {
 	q := &p.events
@@ -107,7 +105,7 @@ func (p *Player) Next(now time.Duration, e *Event) bool {
 			q.items, q.head = q.items[:0], 0
 		}
 		q.bytes -= e.cost()
-		if now-e.at <= staleAfter || !p.stale(e) {
+		if now-e.at <= p.config.MaxLag || !p.stale(e) {
 			return true
 		}
 		q.dropped++
@@ -129,7 +127,7 @@ func (p *Player) Paused() bool { return p.events.paused }
 func (p *Player) behind(now time.Duration) bool {
 	q := &p.events
 	// The answer to a join or a leave comes behind the old room's data.
-	return q.bytes >= fullAt || q.len() > 0 && now-q.items[q.head].at >= pauseAfter && !p.requests.awaitsRoom()
+	return q.bytes >= fullAt || q.len() > 0 && now-q.items[q.head].at >= p.config.MaxLag/2 && !p.requests.awaitsRoom()
 }
 
 func (p *Player) window(now time.Duration) uint16 {

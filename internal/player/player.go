@@ -18,7 +18,8 @@ type Config struct {
 	TokenUnpinned  bool // the token may go to a relay whose key is not pinned
 	StayOnRedirect bool // end with a Closed event whose Control is the redirect, and do not follow it
 	ConnectTimeout time.Duration
-	SendQueue      int // bytes
+	SendQueue      int           // bytes
+	MaxLag         time.Duration // how long an unread event stays fresh; the window closes at half of it. 1 s
 	Random         io.Reader
 }
 
@@ -69,6 +70,9 @@ func New(now time.Duration, config Config) (*Player, error) {
 	}
 	if config.ConnectTimeout <= 0 {
 		config.ConnectTimeout = 5 * time.Second
+	}
+	if config.MaxLag <= 0 {
+		config.MaxLag = time.Second
 	}
 	if config.SendQueue <= 0 {
 		config.SendQueue = 4 << 20
@@ -288,7 +292,7 @@ func (p *Player) Abort(now time.Duration, reason *codec.Error) {
 }
 
 func (p *Player) end(now time.Duration, reason *codec.Error) {
-	if p.phase == closed {
+	if p.phase == closed || p.fallBack(now, reason) {
 		return
 	}
 	p.dropSession()

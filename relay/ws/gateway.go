@@ -20,6 +20,8 @@ const (
 	// tunnelQueue holds the relay's datagrams until the gateway's goroutine runs.
 	tunnelQueue = 1 << 20
 	sendQueue   = 2 << 20
+	// maxLag is short, since the client has a queue of its own.
+	maxLag = 250 * time.Millisecond
 	// connectTimeout outlasts a connect hook. A client with less patience closes by itself.
 	connectTimeout = 30 * time.Second
 )
@@ -64,7 +66,7 @@ func (h *Handler) startGateway(s *socket, connect *codec.Control, rest []command
 		Connect: codec.Control{
 			Name: connect.Name, Game: connect.Game, Version: connect.Version, Token: connect.Token, Data: connect.Data, Ticket: connect.Ticket,
 		},
-		TokenUnpinned: true, StayOnRedirect: true, ConnectTimeout: connectTimeout, SendQueue: sendQueue, Random: rand.Reader,
+		TokenUnpinned: true, StayOnRedirect: true, ConnectTimeout: connectTimeout, SendQueue: sendQueue, MaxLag: maxLag, Random: rand.Reader,
 	})
 	if err != nil {
 		return nil, codec.InternalError.With("%v", err)

@@ -1,12 +1,16 @@
 import type { RelayEvent } from "./event.js";
+import type { StateID } from "./vocabulary.js";
 import { isReliable } from "./wire.js";
 
 const eventCost = 128;
 const fullAt = 2 << 20;
 /** Reached only while a request is unanswered, since its reply comes behind everything else. */
 const maxBytes = 32 << 20;
+const maxEntries = 1 << 20;
 const pauseAfter = 250;
 const messageLife = 1000;
+
+const nameOf = ({ origin, key }: StateID): string => `${origin}/${key}`;
 
 interface Entry {
   event: RelayEvent;
@@ -23,14 +27,15 @@ export class Inbox {
   #entries: Entry[] = [];
   #head = 0;
   #bytes = 0;
-  #latestState = new Map<string, Entry>();
+  readonly #present = new Set<string>();
+  readonly #latestState = new Map<string, Entry>();
 
   get length(): number {
     return this.#entries.length - this.#head;
   }
 
   get overflowing(): boolean {
-    return this.#bytes > maxBytes;
+    return this.#bytes > maxBytes || this.#present.size > maxEntries;
   }
 
   /** Whether the relay should hold further data back, and keep it fresh. */
@@ -41,11 +46,17 @@ export class Inbox {
   push(now: number, event: RelayEvent): void {
     const entry: Entry = { event, at: now, cost: eventCost + ("data" in event ? event.data.length : JSON.stringify(event).length) };
     if (event.type === "state") {
-      entry.name = `${event.id.origin}/${event.id.key}`;
+      entry.name = nameOf(event.id);
       const earlier = this.#latestState.get(entry.name);
       if (earlier) earlier.replaced = true;
-      this.#latestState.set(entry.name, entry);
+      // An entry's first value is never passed over, so that all of them come before "synced".
+      if (this.#present.has(entry.name)) this.#latestState.set(entry.name, entry);
+      this.#present.add(entry.name);
+    } else if (event.type === "state_removed") {
+      this.#present.delete(nameOf(event.id));
+      this.#latestState.delete(nameOf(event.id));
     } else if (event.type === "joined") {
+      this.#present.clear();
       this.#latestState.clear();
     }
     this.#entries.push(entry);

@@ -167,7 +167,7 @@ export class Session {
       case "reply": {
         const call = this.#calls.get(numberOf(c.id));
         this.#calls.delete(numberOf(c.id));
-        if (call && changesRoom(call)) this.#roomChanges--;
+        if (call && changesRoom(call)) [this.#roomChanges, this.#redirects] = [this.#roomChanges - 1, 0];
         if (c.reason) call?.reject(errorOf(c));
         else call?.resolve(c);
         break;
