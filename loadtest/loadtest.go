@@ -119,8 +119,8 @@ func (t *test) join(ctx context.Context) (err error) {
 func (t *test) finish(ctx context.Context) {
 	s, p, link := t.swarm, t.config.promise(), t.config.Conditions
 	promised, began := p.state || p.mode.IsReliable(), s.now()
-	// An unreliable message may wait for two ticks, and a relay that is someone else's may tick once a second.
-	settle := unpromisedQuiet + 2*(link.Delay+link.Jitter) + 2*time.Second/time.Duration(max(t.config.TickRate, 1))
+	// An unreliable message may wait for two ticks.
+	settle := unpromisedQuiet + 2*(link.Delay+link.Jitter) + 2*time.Second/time.Duration(max(s.circles[0].room.tickRate, 1))
 	lastArrival, arrivals := began, uint64(0)
 	over := func(now *standing) bool {
 		if now.arrivals != arrivals {

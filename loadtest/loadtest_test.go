@@ -59,8 +59,15 @@ func run(t *testing.T, config loadtest.Config, servers ...*relay.Server) loadtes
 	return report
 }
 
+// alongside runs a subtest at once. These mostly wait, and t.Parallel would run only one for each core.
+func alongside(t *testing.T, cases *sync.WaitGroup, name string, test func(*testing.T)) {
+	cases.Go(func() { t.Run(name, test) })
+}
+
 func TestCleanRuns(t *testing.T) {
 	t.Parallel()
+	var cases sync.WaitGroup
+	defer cases.Wait()
 	bad := client.Conditions{Loss: 0.1, Duplicate: 0.1, Reorder: 0.1, Corrupt: 0.02}
 	for name, c := range map[string]struct {
 		config  loadtest.Config
@@ -77,8 +84,7 @@ func TestCleanRuns(t *testing.T) {
 		"aligned and urgent":  {loadtest.Config{Mode: "ordered", Align: true, Urgent: true}, 600},
 		"ordinary sockets":    {loadtest.WithOrdinarySockets(loadtest.Config{Mode: "ordered"}), 600},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+		alongside(t, &cases, name, func(t *testing.T) {
 			r := run(t, c.config)
 			if r.Broken() || r.Missing > 0 || r.OfferedPerSecond != c.offered || r.Delivered <= 0 || r.Delivered > 1 {
 				t.Errorf("want a clean run that offers %v a second", c.offered)
@@ -115,6 +121,8 @@ func tamperer(t *testing.T, change func(message *codec.Message, earlier [][]byte
 
 func TestReceiversCatchAFaultyRelay(t *testing.T) {
 	t.Parallel()
+	var cases sync.WaitGroup
+	defer cases.Wait()
 	const receivers = 5
 	type faults struct{ corrupt, duplicates, outOfOrder uint64 }
 	third := func(change func(m *codec.Message, earlier [][]byte)) func(*codec.Message, [][]byte) bool {
@@ -145,8 +153,7 @@ func TestReceiversCatchAFaultyRelay(t *testing.T) {
 		"late when sequenced": {"sequenced", late, faults{outOfOrder: receivers}},
 		"late when allowed":   {"unreliable", late, faults{}},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+		alongside(t, &cases, name, func(t *testing.T) {
 			r := run(t, loadtest.Config{Mode: c.mode}, tamperer(t, func(m *codec.Message, earlier [][]byte) bool {
 				m.Mode = codec.Ordered
 				return c.change(m, earlier)

@@ -32,6 +32,7 @@ type botRoom struct {
 	size     int
 	once     sync.Once
 	instance string
+	tickRate int
 }
 
 // source returns a loopback address of the bot's own. A roaming bot has two networks.
@@ -82,7 +83,7 @@ func (b *bot) await(ctx context.Context, call *client.Call) error {
 // checkRoom reports why the room that the bot has joined cannot hold the test.
 func (b *bot) checkRoom() error {
 	config, room, joined := b.driver.config, b.circle.room, b.client.Room()
-	room.once.Do(func() { room.instance = joined.Instance })
+	room.once.Do(func() { room.instance, room.tickRate = joined.Instance, joined.TickRate })
 	switch largest := config.largestPayload(b.client.Limits()); {
 	case joined.Self == 0:
 		return b.client.Err()
