@@ -1,0 +1,285 @@
+package cluster_test
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"net"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickrelay/tickrelay/client"
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/natstest"
+	"github.com/tickrelay/tickrelay/relay"
+	"github.com/tickrelay/tickrelay/relay/cluster"
+	"github.com/tickrelay/tickrelay/relay/ws"
+)
+
+const patience = 90 * time.Second
+
+var defaultTimings = flag.Bool("default-timings", false, "run the failures with the default lease, and check how long they take")
+
+// failureLease is for tests that wait for a lease to end. The others keep the default, which a busy machine does not miss.
+func failureLease() time.Duration {
+	if *defaultTimings {
+		return 0
+	}
+	return 2 * time.Second
+}
+
+type testNode struct {
+	*relay.Server
+	member    *cluster.Node
+	link      *natstest.Link
+	webSocket string
+}
+
+type testCluster struct {
+	*testing.T
+	ctx   context.Context
+	nats  *natstest.Server
+	lease time.Duration
+	nodes []*testNode
+}
+
+func newCluster(t *testing.T, nodes int, lease time.Duration) *testCluster {
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
+	t.Cleanup(cancel)
+	c := &testCluster{T: t, ctx: ctx, nats: natstest.Start(t, nil), lease: lease}
+	for range nodes {
+		c.addNode(relay.Config{})
+	}
+	return c
+}
+
+func listen(config relay.Config) (*relay.Server, error) {
+	config.Address, config.Workers = "127.0.0.1:0", 1
+	return relay.Listen(config)
+}
+
+func (c *testCluster) addNode(config relay.Config) *testNode {
+	server, err := listen(config)
+	c.must(err)
+	n := &testNode{Server: server, link: c.nats.NewLink()}
+	handler, err := ws.New(server, ws.Config{})
+	c.must(err)
+	web := httptest.NewServer(handler)
+	n.webSocket = "ws" + strings.TrimPrefix(web.URL, "http")
+	n.member, err = cluster.Join(c.ctx, server, cluster.Config{URL: n.link.URL(), Advertise: server.Addr().String(), WebSocket: n.webSocket, Lease: c.lease})
+	c.must(err)
+	go func() { _ = server.Serve(context.Background()) }() // a failure shows as an unreachable node
+	c.Cleanup(func() {
+		server.Close()
+		n.member.Close()
+		handler.Close()
+		web.Close()
+	})
+	c.nodes = append(c.nodes, n)
+	return n
+}
+
+func (c *testCluster) must(err error) {
+	c.Helper()
+	if err != nil {
+		c.Fatal(err)
+	}
+}
+
+func (c *testCluster) want(err error, reason codec.Reason) {
+	c.Helper()
+	if !errors.Is(err, reason) {
+		c.Fatalf("got %v, want %v", err, reason)
+	}
+}
+
+func (c *testCluster) eventually(what string, holds func() bool) {
+	c.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(25 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			c.Fatalf("it never happened that %s", what)
+		}
+	}
+}
+
+// try asks once, in a new session that stays open only if it got in.
+func (c *testCluster) try(via *testNode, config client.Config, request client.JoinRequest) (*client.Client, error) {
+	config.ConnectTimeout = 30 * time.Second
+	player, err := client.Connect(via.URL(), config)
+	if err != nil {
+		return nil, err
+	}
+	if err := player.Join(request).Wait(c.ctx); err != nil {
+		_ = player.Close()
+		return nil, err
+	}
+	c.Cleanup(func() { go player.Close() })
+	return player, nil
+}
+
+// ask retries for as long as the cluster says to, as a game would.
+func (c *testCluster) ask(via *testNode, config client.Config, request client.JoinRequest) (*client.Client, error) {
+	for ; ; time.Sleep(100 * time.Millisecond) {
+		if player, err := c.try(via, config, request); !errors.Is(err, codec.TryAgain) {
+			return player, err
+		}
+	}
+}
+
+func (c *testCluster) join(via *testNode, request client.JoinRequest) *client.Client {
+	c.Helper()
+	player, err := c.ask(via, client.Config{}, request)
+	c.must(err)
+	return player
+}
+
+func (c *testCluster) refused(via *testNode, request client.JoinRequest, reason codec.Reason) {
+	c.Helper()
+	_, err := c.ask(via, client.Config{}, request)
+	c.want(err, reason)
+}
+
+// race makes the joins at once, through the nodes in turn.
+func (c *testCluster) race(count int, request func(i int) client.JoinRequest) ([]*client.Client, []error) {
+	players, failures := make([]*client.Client, count), make([]error, count)
+	var racing sync.WaitGroup
+	for i := range count {
+		racing.Go(func() { players[i], failures[i] = c.ask(c.nodes[i%len(c.nodes)], client.Config{}, request(i)) })
+	}
+	racing.Wait()
+	return players, failures
+}
+
+// open creates a room on the given node.
+func (c *testCluster) open(on *testNode, spec relay.RoomSpec) (room *relay.Room) {
+	c.Helper()
+	var err error
+	c.eventually("the room opened", func() bool {
+		room, err = on.CreateRoom(spec)
+		return !errors.Is(err, codec.TryAgain)
+	})
+	c.must(err)
+	return room
+}
+
+// takeOver opens a room as soon as another's name is free.
+func (c *testCluster) takeOver(on *testNode, name string) (room *relay.Room) {
+	c.Helper()
+	c.eventually("the name was free", func() bool {
+		room, _ = on.CreateRoom(relay.RoomSpec{Name: name})
+		return room != nil
+	})
+	return room
+}
+
+func (c *testCluster) connect(via *testNode, config client.Config) *client.Client {
+	c.Helper()
+	config.ConnectTimeout = 30 * time.Second
+	player, err := client.Dial(c.ctx, via.URL(), config)
+	c.must(err)
+	c.Cleanup(func() { go player.Close() })
+	return player
+}
+
+// listed pages through every room, or returns nil if the cluster says to retry.
+func (c *testCluster) listed(player *client.Client, request client.ListRequest) (all []codec.RoomInfo) {
+	c.Helper()
+	for {
+		call := player.List(request)
+		err := call.Wait(c.ctx)
+		if errors.Is(err, codec.TryAgain) || errors.Is(err, codec.RateLimited) {
+			return nil
+		}
+		c.must(err)
+		page, cursor := call.Page()
+		if all, request.Cursor = append(all, page...), cursor; cursor == "" {
+			return all
+		}
+	}
+}
+
+// bucket opens the directory as an operator would.
+func (c *testCluster) bucket() (jetstream.JetStream, jetstream.KeyValue) {
+	c.Helper()
+	conn, err := nats.Connect(c.nats.URL(), nats.Timeout(patience))
+	c.must(err)
+	c.Cleanup(conn.Close)
+	stream, err := jetstream.New(conn)
+	c.must(err)
+	bucket, err := stream.KeyValue(c.ctx, "tickrelay")
+	c.must(err)
+	return stream, bucket
+}
+
+// from makes a client's packets leave from a loopback address of its own.
+func from(ip string) client.Config {
+	return client.Config{Dial: (&net.Dialer{LocalAddr: &net.UDPAddr{IP: net.ParseIP(ip)}}).DialContext}
+}
+
+// play keeps ordered messages going both ways in a room on each node. The function that it returns
+// stops them, and checks that every one arrived, once and in order.
+func (c *testCluster) play(on ...*testNode) (check func()) {
+	stop := make(chan struct{})
+	var playing sync.WaitGroup
+	for i, node := range on {
+		name := fmt.Sprint("game-", i)
+		c.open(node, relay.RoomSpec{Name: name})
+		var pair []*client.Client
+		c.eventually("both players were in", func() bool {
+			if player, err := c.try(c.nodes[len(pair)], client.Config{}, client.JoinRequest{Room: name, How: codec.JoinExisting}); err == nil {
+				pair = append(pair, player)
+			}
+			return len(pair) == 2
+		})
+		for _, player := range pair {
+			playing.Go(func() { c.count(player, stop) })
+			playing.Go(func() { c.hearCount(player) })
+		}
+	}
+	check = sync.OnceFunc(func() {
+		close(stop)
+		playing.Wait()
+	})
+	c.Cleanup(check)
+	return check
+}
+
+func (c *testCluster) count(player *client.Client, stop <-chan struct{}) {
+	for n, last := 0, false; !last; n++ {
+		select {
+		case <-stop:
+			last = true
+		case <-time.After(10 * time.Millisecond):
+		}
+		if err := player.Send(c.ctx, codec.Message{Mode: codec.Ordered, Data: fmt.Append(nil, n, last)}); err != nil {
+			c.Errorf("send message %d: %v", n, err)
+			return
+		}
+	}
+}
+
+func (c *testCluster) hearCount(player *client.Client) {
+	for n := 0; ; {
+		switch event, err := player.Next(c.ctx); {
+		case err != nil || event.Type == client.Left || event.Type == client.MemberLeft && event.Reason != codec.Left:
+			c.Errorf("the game broke after %d messages: %v %v %v", n, event.Type, event.Reason, err)
+			return
+		case event.Type != client.Message:
+		case string(event.Data) == fmt.Sprint(n, true):
+			return
+		case string(event.Data) == fmt.Sprint(n, false):
+			n++
+		default:
+			c.Errorf("message %d is %q", n, event.Data)
+			return
+		}
+	}
+}
