@@ -50,6 +50,7 @@ func (r *Run) recycle() {
 	for class, limit := range runSizes {
 		if cap(r.data) == limit {
 			runPools[class].Put(r)
+			return
 		}
 	}
 }

@@ -36,7 +36,7 @@ type attempt struct {
 
 type handshakes struct {
 	mu                        sync.Mutex
-	byKey                     map[[session.KeySize]byte]*attempt
+	byKey                     map[session.HelloKey]*attempt
 	bySession                 map[*Session]*attempt
 	byPrefix                  map[netip.Prefix]int
 	unproven, proven, answers backpressure.Quota
@@ -44,7 +44,7 @@ type handshakes struct {
 }
 
 func (h *handshakes) init() {
-	h.byKey, h.bySession, h.byPrefix = map[[session.KeySize]byte]*attempt{}, map[*Session]*attempt{}, map[netip.Prefix]int{}
+	h.byKey, h.bySession, h.byPrefix = map[session.HelloKey]*attempt{}, map[*Session]*attempt{}, map[netip.Prefix]int{}
 	h.queue = make(chan *attempt, maxQueuedHandshakes)
 }
 
@@ -73,7 +73,7 @@ func (s *Server) answerHello(now time.Duration, from path, hello *session.Hello)
 	h, prefix := &s.handshakes, prefixOf(from.Remote)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if known := h.byKey[hello.Ephemeral()]; known != nil {
+	if known := h.byKey[hello.Key()]; known != nil {
 		return known.welcome, dropCauses
 	}
 	if reason := s.admits(now, prefix); reason != "" {
@@ -87,7 +87,7 @@ func (s *Server) answerHello(now time.Duration, from path, hello *session.Hello)
 		return nil, dropHandshakeLoad
 	}
 	a := &attempt{hello: *hello, from: from, expires: now + halfOpenLife}
-	h.byKey[hello.Ephemeral()] = a
+	h.byKey[hello.Key()] = a
 	h.byPrefix[prefix]++
 	h.queue <- a
 	return nil, dropCauses
@@ -124,7 +124,7 @@ func (s *Server) accept(a *attempt) {
 	s.counters.handshakes.Add(1)
 	client, h := newSession(s, &keys, a.from), &s.handshakes
 	h.mu.Lock()
-	added := h.byKey[a.hello.Ephemeral()] == a && s.sessions.add(client)
+	added := h.byKey[a.hello.Key()] == a && s.sessions.add(client)
 	if added {
 		a.session, a.welcome, h.bySession[client] = client, welcome, a
 	}
@@ -139,7 +139,7 @@ func (h *handshakes) forget(a *attempt) {
 	if h.byPrefix[prefix]--; h.byPrefix[prefix] == 0 {
 		delete(h.byPrefix, prefix)
 	}
-	delete(h.byKey, a.hello.Ephemeral())
+	delete(h.byKey, a.hello.Key())
 	delete(h.bySession, a.session)
 }
 

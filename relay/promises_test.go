@@ -183,9 +183,11 @@ func (c *checker) observe(a *actor, e *player.Event) {
 	switch {
 	case e.Type == player.Connected || e.Type == player.Notice:
 	case e.Type == player.Closed:
-		if a.stay = nil; !a.ending || e.Control.Reason == codec.ProtocolError {
+		swamped := e.Control.Reason == codec.TooSlow && st != nil && c.owedBytes(st) > 256<<10
+		if !a.ending && !swamped || e.Control.Reason == codec.ProtocolError {
 			c.fatalf("%s was closed: %v", a.name, e.Control.Err())
 		}
+		a.stay, a.ending = nil, true
 	case e.Type == player.Joined:
 		if st != nil {
 			c.fatalf("%s joined a room without leaving the last", a.name)
@@ -206,6 +208,13 @@ func (c *checker) observe(a *actor, e *player.Event) {
 	default:
 		c.observeRoom(st, e)
 	}
+}
+
+func (c *checker) owedBytes(st *stay) (total int) {
+	for serial := range st.owed {
+		total += c.messages[serial].size
+	}
+	return total
 }
 
 func (c *checker) mustKnow(st *stay, member codec.MemberID, what string) {
@@ -312,7 +321,7 @@ func (c *checker) checkBounds(w *world) {
 func (c *checker) checkOutcome(server *Server, actors, witnesses []*actor) {
 	for serial, m := range c.messages {
 		if m.Mode.IsReliable() && !m.accepted && m.from.keptItsWord(c, actors) {
-			c.fatalf("the relay never took reliable message %d of member %d", serial, m.from.self)
+			c.fatalf("the relay never took reliable message %d of member %d: %+v", serial, m.from.self, m)
 		}
 	}
 	for _, a := range actors {

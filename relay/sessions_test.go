@@ -200,6 +200,27 @@ func TestLostAndDuplicatedHandshakeMakesOneSession(t *testing.T) {
 	}
 }
 
+func TestDamagedHelloDoesNotSpoilItsRepeats(t *testing.T) {
+	for at := range 60 {
+		w := newWorld(t, 1, Config{})
+		hellos := 0
+		w.tap = func(_ *virtualClient, _ bool, datagram []byte) bool {
+			if datagram[0] != session.TypeHello {
+				return true
+			}
+			if hellos++; hellos == 1 {
+				damaged := bytes.Clone(datagram)
+				damaged[at] ^= 2
+				w.after(0, func() { w.inject(w.clients[0].address, damaged) })
+			}
+			return hellos > 3
+		}
+		if c := w.connect(goodLink, player.Config{}); !w.runUntil(time.Second, c.Connected) {
+			t.Errorf("byte %d: %v", at, c.Err())
+		}
+	}
+}
+
 func TestForgedAnswersDoNotStopAHandshake(t *testing.T) {
 	w := newWorld(t, 1, Config{})
 	impostor, err := session.NewResponder([32]byte{1}, "", w.entropy)

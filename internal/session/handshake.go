@@ -107,8 +107,11 @@ func (in *Initiator) Refusal(datagram []byte) *codec.Error {
 	if reason != codec.WrongVersion {
 		return &codec.Error{Reason: reason}
 	}
-	return reason.With("this client speaks protocol %d, and the relay %d to %d",
-		Version, binary.LittleEndian.Uint16(body), binary.LittleEndian.Uint16(body[2:]))
+	oldest, newest := binary.LittleEndian.Uint16(body), binary.LittleEndian.Uint16(body[2:])
+	if oldest <= Version && Version <= newest {
+		return nil // the hello was damaged on its way
+	}
+	return reason.With("this client speaks protocol %d, and the relay %d to %d", Version, oldest, newest)
 }
 
 // Welcome completes the handshake if the datagram is a valid welcome. The caller checks the relay's key.

@@ -31,8 +31,12 @@ func ParseHello(datagram []byte) (hello Hello, ok bool) {
 // Supported reports whether this relay speaks the hello's version.
 func (h *Hello) Supported() bool { return binary.LittleEndian.Uint16(h[helloVersionAt:]) == Version }
 
-// Ephemeral returns the client's key, by which a repeated hello is known.
-func (h *Hello) Ephemeral() [KeySize]byte { return [KeySize]byte(h[helloKeyAt:]) }
+// HelloKey is the Noise message of a hello, by which a repeated one is known. The ephemeral key alone
+// would not do: a copy with altered params would take the place of the real hello.
+type HelloKey [helloCookieAt - helloKeyAt]byte
+
+// Key returns the hello's Noise message.
+func (h *Hello) Key() HelloKey { return HelloKey(h[helloKeyAt:]) }
 
 func (h *Hello) appendEcho(dst []byte, packetType byte) []byte {
 	return append(append(dst, packetType), h[helloKeyAt:helloKeyAt+echoSize]...)

@@ -7,8 +7,8 @@ import (
 	"github.com/tickrelay/tickrelay/codec"
 )
 
-// maxPadding is the most that a relay adds to fill a datagram. Full datagrams of one size can go to
-// the kernel as one.
+// maxPadding is the most that a relay adds to make a datagram as long as the first of its flush.
+// Datagrams of one size can go to the kernel as one.
 const maxPadding = 96
 
 // Output takes finished datagrams.
@@ -29,6 +29,7 @@ type Writer struct {
 	lastFrame          int
 	firstContent       uint64
 	sent               int
+	segment int // the size that full datagrams of this flush have, once there is one
 	budget, dataBudget int
 	units              int
 	eliciting          bool
@@ -50,7 +51,7 @@ func overhead(reliable, fragment bool) int {
 // Begin starts a flush. Signals may be written before [Conn.Finish] ends it.
 func (c *Conn) Begin(now time.Duration, w *Writer) {
 	c.out = w
-	w.now, w.sent, w.ackWanted = now, 0, c.acks.seen.next > 0
+	w.now, w.sent, w.segment, w.ackWanted = now, 0, 0, c.acks.seen.next > 0
 }
 
 // Finish sends what is lost, queued or due, as far as the budget allows.
@@ -133,11 +134,13 @@ func (w *Writer) spent() int {
 
 // makeRoom returns the free bytes of a packet that has at least size.
 func (w *Writer) makeRoom(c *Conn, size int, unit bool) int {
-	limit := MaxDatagram - tagSize
-	if c.options.IsClient && c.window == WindowOpen {
-		limit -= 2 // a unit must still fit when it is sent again, beside a window
-	}
 	for {
+		limit := MaxDatagram - tagSize
+		if c.options.IsClient && c.window == WindowOpen {
+			limit -= 2 // a unit must still fit when it is sent again, beside a window
+		} else if size+downHeaderSize+tagSize <= w.segment {
+			limit = w.segment - tagSize
+		}
 		bare := w.packet == nil && !w.ackWanted
 		if w.packet == nil {
 			w.open(c)
@@ -175,7 +178,7 @@ func (w *Writer) open(c *Conn) {
 
 func (w *Writer) close(c *Conn, moreFollow bool) {
 	b, f := w.packet, &c.flight
-	if slack := MaxDatagram - tagSize - len(b); moreFollow && slack <= maxPadding && !c.options.IsClient {
+	if slack := w.segment - tagSize - len(b); moreFollow && slack >= 0 && slack <= maxPadding {
 		b = b[:len(b)+slack]
 		clear(b[len(b)-slack:])
 	} else if at := w.lastFrame; at > 0 {
@@ -187,7 +190,9 @@ func (w *Writer) close(c *Conn, moreFollow bool) {
 		header = upHeaderSize
 	}
 	size := len(c.cipher.seal(b, header, f.packets.next))
-	w.sent += size
+	if w.sent += size; moreFollow && !c.options.IsClient && size >= MaxDatagram-maxPadding {
+		w.segment = size
+	}
 	c.stats.BytesSent += uint64(size)
 	record := sentPacket{
 		at: w.now, burst: uint32(w.sent), size: uint16(size), eliciting: w.eliciting,
