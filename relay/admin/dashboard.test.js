@@ -97,6 +97,7 @@ test("of 128 bots, the slow ones come first, and the charts show the load", asyn
     return statuses.length === 128 && statuses.lastIndexOf("dropping") === 3 && statuses[0] === "dropping" && statuses[127] === "ok";
   });
   await shown("#rooms .lagging", /^4 lagging$/);
+  await shown("#members tr:first-child .drops", /^[1-9]/);
   await shown("#throughput .legend", /deliveries1\d\d,\d{3}/);
   await shown("#drops .legend", /stale[1-9]/);
   await shown("#tick-time .legend", /mean[\d.]+ [µm]s/);

@@ -41,7 +41,7 @@ func problemOf(isAway bool, link relay.SessionStats) problem {
 		return away
 	case link.QueueAge > noticeableQueueAge:
 		return backlogged
-	case link.UnreliableQueued > 0 || link.StateQueued > 0:
+	case link.DropRate > 0:
 		return dropping
 	case max(link.Loss, link.UploadLoss) > noticeableLoss:
 		return highLoss
@@ -90,7 +90,7 @@ func viewMember(member relay.MemberInfo) memberView {
 		RTT: milliseconds(link.RTT), Jitter: milliseconds(link.Jitter), Silence: milliseconds(link.Silence),
 		Loss: link.Loss, UploadLoss: link.UploadLoss, SendRate: link.SendRate,
 		QueueAge: milliseconds(link.QueueAge), Backlog: link.Backlog, UnreliableQueued: link.UnreliableQueued,
-		StateQueued: link.StateQueued, Held: link.Held, 
+		StateQueued: link.StateQueued, Held: link.Held, DropRate: link.DropRate,
 		BytesSent: link.BytesSent, BytesReceived: link.BytesReceived, Resends: link.Resends, Stale: link.Stale, Superseded: link.Superseded,
 	}
 }

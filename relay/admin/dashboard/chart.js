@@ -6,6 +6,7 @@ import { find } from "./dom.js";
 const spans = [30, 60, 120, 300];
 const margin = { left: 50, right: 2, top: 8, bottom: 20 };
 const gridLines = 4;
+const headroom = 1.1;
 const longestStep = 5; // seconds between samples, beyond which the line breaks
 
 /** @param {string} tag @param {Record<string, string | number>} attributes @param {string} [text] */
@@ -19,7 +20,7 @@ function shape(tag, attributes, text = "") {
 /** The least round number that is at least n. @param {number} n */
 function roundUp(n) {
   const power = 10 ** Math.floor(Math.log10(n));
-  return power * ([1, 2, 2.5, 3, 4, 5, 6, 8].find((step) => step * power >= n) ?? 10);
+  return power * ([1, 1.5, 2, 2.5, 3, 4, 5, 6, 8].find((step) => step * power >= n) ?? 10);
 }
 
 export class Chart {
@@ -64,7 +65,7 @@ export class Chart {
     const right = width - margin.right, bottom = height - margin.bottom;
     const now = samples.at(-1)?.at ?? 0;
     const span = spans.find((seconds) => seconds >= now - (samples[0]?.at ?? now)) ?? Math.max(...spans);
-    const top = gridLines * roundUp(Math.max(floor, ...samples.flatMap(({ values }) => Object.values(values))) / gridLines);
+    const top = gridLines * roundUp(Math.max(floor, ...samples.flatMap(({ values }) => Object.values(values).map((value) => value * headroom))) / gridLines);
     const x = (/** @type {number} */ at) => right - ((now - at) / span) * (right - margin.left);
     const y = (/** @type {number} */ value) => bottom - (value / top) * (bottom - margin.top);
 

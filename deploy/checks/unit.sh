@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# systemd accepts the unit and rates it as hardened, and its command makes no system call that the unit forbids.
+# shellcheck source=deploy/checks/lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+make -s -C "$checkout" build
+sed -e "s|/usr/local/bin|$checkout/bin|; s|/etc/tickrelay|$checkout/deploy|; s|/var/lib/tickrelay|$scratch|" "$checkout/deploy/tickrelay.service" >tickrelay.service
+setting() { sed -n "s/^$1=//p" tickrelay.service; }
+
+# It only warns of a misspelt key.
+complaints=$(systemd-analyze verify --recursive-errors=no ./tickrelay.service 2>&1) || fail "$complaints"
+[[ $complaints != *tickrelay.service* ]] || fail "$complaints"
+systemd-analyze security --offline=true --threshold=20 ./tickrelay.service | tail -n 1
+
+calls_of() {
+	local name
+	for name in $(systemd-analyze syscall-filter "$1" | awk 'NR > 1 && $1 != "#" { print $1 }'); do
+		if [[ $name == @* ]]; then calls_of "$name"; else echo "$name"; fi
+	done
+}
+comm -23 <(calls_of "$(setting SystemCallFilter | grep '^@')" | sort -u) <(calls_of "$(setting SystemCallFilter | sed -n 's/^~//p')" | sort -u) >allowed
+
+read -ra command <<<"$(setting ExecStart)"
+start_relay env "$(setting Environment)" strace -f -qq -o trace "${command[@]}" --listen 127.0.0.1:0 --admin 127.0.0.1:0 --drain-timeout 0s
+tracer=$relay_pid
+relay_pid=$(awk 'NR == 1 { print $1 }' trace)
+"${command[0]}" loadtest --addr "$address" --bots 16 --duration 1s >/dev/null
+curl -fsS --noproxy '*' "$(printed admin)/metrics" >/dev/null
+traced=$relay_pid relay_pid=$tracer
+stop_relay "$traced"
+
+sed -nE 's/^[0-9]+ +([a-z0-9_]+)\(.*/\1/p' trace | sort -u >used
+grep -qx sendmmsg used || fail "the trace shows no traffic"
+forbidden=$(comm -23 used allowed)
+[[ -z $forbidden ]] || fail "the unit forbids $forbidden"
+sed -nE 's/.* socket\((AF_[A-Z0-9]+).*/\1/p' trace | sort -u | while read -r family; do
+	setting RestrictAddressFamilies | grep -qw "$family" || fail "the unit forbids $family"
+done
+echo "the unit allows all $(wc -l <used) system calls that the relay made"
