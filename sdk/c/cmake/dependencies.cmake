@@ -1,0 +1,13 @@
+# Defines tickrelay::dependencies, if libsodium is found.
+find_path(SODIUM_INCLUDE_DIR sodium.h)
+find_library(SODIUM_LIBRARY NAMES sodium libsodium)
+if(SODIUM_INCLUDE_DIR AND SODIUM_LIBRARY AND NOT TARGET tickrelay::dependencies)
+  add_library(tickrelay::dependencies INTERFACE IMPORTED)
+  target_include_directories(tickrelay::dependencies INTERFACE ${SODIUM_INCLUDE_DIR})
+  if(WIN32)
+    target_link_libraries(tickrelay::dependencies INTERFACE ${SODIUM_LIBRARY} ws2_32)
+  else()
+    find_package(Threads REQUIRED)
+    target_link_libraries(tickrelay::dependencies INTERFACE ${SODIUM_LIBRARY} Threads::Threads)
+  endif()
+endif()

@@ -1,0 +1,25 @@
+/* How fast to send: a token bucket whose rate falls when the round trip grows, and rises while it is used up. */
+#ifndef TRI_BUDGET_H
+#define TRI_BUDGET_H
+
+#include "bytes.h"
+#include "wire.h"
+
+typedef struct {
+    int64_t rate, most; /* bytes a second */
+    int64_t tokens;     /* bytes; negative after a burst */
+    tri_time filled_at;
+    tri_time round_began, round_rtt; /* the shortest round trip of this round, or 0 */
+    int64_t round_delivered;
+    bool used_up;
+    tri_time base_rtt[2], base_began; /* the shortest round trips of this period and the one before */
+} tri_budget;
+
+void tri_budget_init(tri_budget *budget, tri_time now, uint32_t upload_rate);
+void tri_budget_limit(tri_budget *budget, uint32_t upload_rate);
+bool tri_budget_allows(tri_budget *budget, tri_time now, size_t in_flight, tri_time rtt);
+void tri_budget_spend(tri_budget *budget, size_t bytes);
+void tri_budget_sample(tri_budget *budget, tri_time now, tri_time rtt);
+void tri_budget_acknowledged(tri_budget *budget, tri_time now, size_t bytes, tri_time rtt, float loss);
+
+#endif

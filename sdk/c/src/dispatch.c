@@ -1,0 +1,147 @@
+#include "session.h"
+
+/* The most that a relay's limits may commit the client to. */
+enum { MAX_REDIRECTS = 4, MOST_MESSAGE = 64 << 20, MOST_REASSEMBLY = 256 << 20 };
+
+/* A handler returns the event that the message becomes, or one of these. */
+enum { IGNORED = 0, KEPT = 255 };
+
+static void take_limit(uint32_t *limit, uint32_t told, uint32_t most) {
+    if (told) *limit = MIN(told, most);
+}
+
+static uint32_t on_reply(tri_session *s, tri_told *told) {
+    enum tri_role role;
+    if (!tri_request_answered(s, told->id, &role)) return IGNORED;
+    if (role == ROLE_JOIN) s->redirects = 0;
+    if (role != ROLE_CONNECT) return TR_EVENT_REPLY;
+    if (*told->reason) {
+        tri_end(s, told->reason, told->detail);
+        return IGNORED;
+    }
+    take_limit(&s->limits.reliable, told->limits.reliable, MOST_MESSAGE);
+    take_limit(&s->limits.unreliable, told->limits.unreliable, MOST_MESSAGE);
+    take_limit(&s->limits.state_value, told->limits.state_value, MOST_MESSAGE);
+    take_limit(&s->limits.state_keys, told->limits.state_keys, UINT32_MAX);
+    take_limit(&s->limits.reassembly, told->limits.reassembly, MOST_REASSEMBLY);
+    take_limit(&s->limits.upload_rate, told->limits.upload_rate, UINT32_MAX);
+    take_limit(&s->limits.timeout_ms, told->limits.timeout_ms, UINT32_MAX);
+    take_limit(&s->limits.unreliable_ms, told->limits.unreliable_ms, UINT32_MAX);
+    tri_budget_limit(&s->flight.budget, s->limits.upload_rate);
+    s->connected = true;
+    if (s->announced) return IGNORED;
+    s->announced = true;
+    return TR_EVENT_CONNECTED;
+}
+
+static uint32_t on_left(tri_session *s, tri_told *told) {
+    (void)told;
+    tri_mirror_clear(s);
+    tri_outbox_drop(s, false);
+    return TR_EVENT_LEFT;
+}
+
+static uint32_t on_joined(tri_session *s, tri_told *told) {
+    if (!told->member || !told->info.tick_rate || told->info.tick_rate > MAX_TICK_RATE) {
+        tri_malformed(s, "joined");
+        return IGNORED;
+    }
+    on_left(s, told);
+    for (size_t i = 0; i < CHANNELS; i++) s->outbox.channels[i].outstanding = 0;
+    s->outbox.outstanding = 0;
+    s->inbound.epoch = s->received.next;
+    tri_reassembly_expire(s, true);
+    s->redirects = 0;
+    s->mirror.self = told->member;
+    s->mirror.tick_rate = told->info.tick_rate;
+    tri_mirror_add_member(s, told->member);
+    tri_timing_joined(s, told->time_us);
+
+    enum tri_role role;
+    uint32_t id = told->id;
+    tri_event_add_told(s, TR_EVENT_JOINED, told);
+    if (tri_request_answered(s, id, &role)) tri_event_add_reply(s, id, "", 0);
+    return KEPT;
+}
+
+/* The ping carries the ack that the relay waits for, and its pong brings the room time. */
+static uint32_t on_synced(tri_session *s, tri_told *told) {
+    (void)told;
+    s->timing.next_at = s->now;
+    return TR_EVENT_SYNCED;
+}
+
+static uint32_t on_member_joined(tri_session *s, tri_told *told) {
+    tri_mirror_add_member(s, told->member);
+    return TR_EVENT_MEMBER_JOINED;
+}
+
+static uint32_t on_member_left(tri_session *s, tri_told *told) {
+    tri_mirror_remove_member(s, told->member);
+    return TR_EVENT_MEMBER_LEFT;
+}
+
+static uint32_t on_redirect(tri_session *s, tri_told *told) {
+    tri_address target;
+    if (s->close_by) {
+        tri_end(s, "redirected", "");
+    } else if (s->redirects++ == MAX_REDIRECTS) {
+        tri_end(s, "too_many_redirects", "");
+    } else if (!tri_address_parse(told->address, strlen(told->address), &target) ||
+               (told->relay_key.size && told->relay_key.size != KEY_SIZE)) {
+        tri_malformed(s, "redirect");
+    } else {
+        if (told->relay_key.size) memcpy(target.pin, told->relay_key.data, KEY_SIZE);
+        else if (!target.pinned) memcpy(target.pin, s->origin.pin, KEY_SIZE);
+        target.pinned |= told->relay_key.size || s->origin.pinned;
+        s->target = target;
+        tri_told_release(s->redirect);
+        s->redirect = told;
+        s->phase = PHASE_REDIRECTED;
+        s->farewell = true;
+        tri_event *left = s->mirror.self ? tri_event_add(s, TR_EVENT_LEFT, NULL, 0) : NULL;
+        if (left) left->event.reason = "redirected";
+        tri_mirror_clear(s);
+        return KEPT;
+    }
+    return IGNORED;
+}
+
+static const struct {
+    const char *op;
+    uint32_t (*handle)(tri_session *s, tri_told *told);
+    uint32_t event; /* without a handler */
+    bool needs_room;
+} ops[] = {
+    {"reply", on_reply, 0, false},
+    {"joined", on_joined, 0, false},
+    {"redirect", on_redirect, 0, false},
+    {"notice", NULL, TR_EVENT_NOTICE, false},
+    {"synced", on_synced, 0, true},
+    {"left", on_left, 0, true},
+    {"member_joined", on_member_joined, 0, true},
+    {"member_left", on_member_left, 0, true},
+    {"member_away", NULL, TR_EVENT_MEMBER_AWAY, true},
+    {"member_back", NULL, TR_EVENT_MEMBER_BACK, true},
+    {"member_changed", NULL, TR_EVENT_MEMBER_CHANGED, true},
+    {"room_changed", NULL, TR_EVENT_ROOM_CHANGED, true},
+    {"host_changed", NULL, TR_EVENT_HOST_CHANGED, true},
+};
+
+void tri_dispatch(tri_session *s, tri_reader body) {
+    tri_told *told = NULL;
+    int result = tri_told_decode(&s->allocator, body, &told);
+    if (result != TR_OK) {
+        if (result == TR_ERROR_OUT_OF_MEMORY) tri_out_of_memory(s);
+        else tri_malformed(s, "control message");
+        return;
+    }
+    uint32_t event = IGNORED;
+    for (size_t i = 0; i < COUNT(ops); i++) {
+        if (strcmp(ops[i].op, told->op) != 0 || (ops[i].needs_room && !s->mirror.self)) continue;
+        event = ops[i].handle ? ops[i].handle(s, told) : ops[i].event;
+        break;
+    }
+    if (event == IGNORED) tri_told_release(told);
+    else if (event != KEPT) tri_event_add_told(s, event, told);
+}

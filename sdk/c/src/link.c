@@ -1,0 +1,175 @@
+#include "link.h"
+
+#include <sodium.h>
+#include <stdio.h>
+
+#define ENDPOINT_TURN SECOND      /* for each IP address of a name that has several */
+#define MOVE_AFTER (2 * SECOND)   /* without an answer; then the network may have changed */
+#define STALL (250 * MILLISECOND) /* between polls, after which arrival times mean nothing */
+
+enum { MAX_BATCH = 2048, FLUSH_EVERY = 64 }; /* datagrams in one pump */
+
+static void transmit(void *context, const uint8_t *datagram, size_t size) {
+    tri_link *link = context;
+    if (link->socket == NO_SOCKET || !tri_socket_send(link->socket, datagram, size)) link->socket_failed = true;
+}
+
+void tri_link_close(tri_link *link) {
+    if (link->socket != NO_SOCKET) tri_socket_close(link->socket);
+    link->socket = NO_SOCKET;
+    tri_lookup_release(link->lookup);
+    link->lookup = NULL;
+}
+
+static void begin_target(tri_link *link, tri_time patience) {
+    tri_link_close(link);
+    link->give_up_at = link->session.now + patience;
+    link->attempts = link->failures = link->endpoints.count = 0;
+}
+
+static void next_address(tri_link *link) {
+    begin_target(link, (link->deadline - link->session.now) / (tri_time)(link->address_count - link->next_address));
+    link->session.target = link->session.origin = link->addresses[link->next_address++];
+}
+
+void tri_link_init(tri_link *link) {
+    link->socket = NO_SOCKET;
+    link->session.transmit = transmit;
+    link->session.context = link;
+    link->deadline = link->session.now + link->connect_timeout;
+    link->pumped_at = link->rates_at = link->session.now;
+    next_address(link);
+}
+
+static bool has_next_address(const tri_link *link) { return !link->session.announced && link->next_address < link->address_count; }
+
+static void restart(tri_link *link) {
+    tri_session_restart(&link->session);
+    link->sent_before = link->received_before = 0;
+}
+
+/* Goes on to the next address, if the session ended for a reason that another relay may not share. */
+static void fall_back(tri_link *link) {
+    static const char *const reasons[] = {"unreachable", "relay_full", "address_limit", "shutdown"};
+    tri_session *s = &link->session;
+    if (!has_next_address(link) || s->close_by || s->now >= link->deadline) return;
+    for (size_t i = 0; i < COUNT(reasons); i++) {
+        if (strcmp(s->reason, reasons[i]) != 0) continue;
+        tri_told_release(s->redirect);
+        s->redirect = NULL;
+        s->redirects = 0;
+        next_address(link);
+        restart(link);
+        return;
+    }
+}
+
+static void give_up(tri_link *link, const char *why) {
+    const tri_address *target = &link->session.target;
+    char detail[MAX_HOST + 64];
+    (void)snprintf(detail, sizeof detail, "%s %s, port %u", why, target->host, (unsigned)target->port);
+    tri_end(&link->session, "unreachable", detail);
+}
+
+static const tri_endpoint *endpoint(const tri_link *link) { return &link->endpoints.items[(link->attempts - 1) % link->endpoints.count]; }
+
+static void try_endpoint(tri_link *link) {
+    uint8_t secret[KEY_SIZE];
+    tri_link_close(link);
+    link->attempts++;
+    link->socket = tri_socket_open(endpoint(link));
+    link->socket_failed = link->socket == NO_SOCKET;
+    link->opened_at = link->session.now;
+    randombytes_buf(secret, sizeof secret);
+    tri_session_begin(&link->session, secret);
+    sodium_memzero(secret, sizeof secret);
+}
+
+static void resolve_target(tri_link *link) {
+    tri_session *s = &link->session;
+    if (!link->lookup && !tri_resolve_literal(&s->target, &link->endpoints)) link->lookup = tri_lookup_begin(&s->target);
+    if (link->lookup && !tri_lookup_done(link->lookup, &link->endpoints) && s->now < link->give_up_at) return;
+    if (link->endpoints.count) try_endpoint(link);
+    else give_up(link, "could not look up");
+}
+
+/* An error from the system moves on to whatever else there is to try. The last address gets its full time,
+ * since its relay may be starting. */
+static void watch_handshake(tri_link *link) {
+    tri_session *s = &link->session;
+    if (s->doubt_at) return;
+    bool failed = link->socket_failed && link->failures < link->endpoints.count;
+    link->socket_failed = false;
+    link->failures += failed;
+    bool all_failed = link->failures == link->endpoints.count;
+    bool has_choice = link->endpoints.count > 1 || link->socket == NO_SOCKET;
+    if (s->now >= link->give_up_at || (all_failed && has_next_address(link))) give_up(link, "no answer from");
+    else if (has_choice && (failed || s->now - link->opened_at >= ENDPOINT_TURN)) try_endpoint(link);
+}
+
+/* If the relay's IP address has no route from the new network, another of its name may. */
+int tri_link_move(tri_link *link) {
+    tri_session *s = &link->session;
+    if (s->phase != PHASE_LIVE) return s->phase == PHASE_ENDED ? TR_ERROR_CLOSED : TR_ERROR_NOT_CONNECTED;
+    link->opened_at = s->now;
+    for (size_t i = 0; i < link->endpoints.count; i++, link->attempts++) {
+        tri_socket socket = tri_socket_open(endpoint(link));
+        if (socket == NO_SOCKET) continue;
+        tri_session_moved(s, !tri_socket_same_host(socket, link->socket));
+        tri_link_close(link);
+        link->socket = socket;
+        return TR_OK;
+    }
+    return TR_ERROR_SYSTEM;
+}
+
+static void receive(tri_link *link) {
+    tri_session *s = &link->session;
+    uint8_t datagram[MAX_DATAGRAM + 1];
+    for (int i = 1; i <= MAX_BATCH && link->socket != NO_SOCKET; i++) {
+        int size = tri_socket_receive(link->socket, datagram, sizeof datagram);
+        if (size == SOCKET_EMPTY || (size == SOCKET_FAILED && link->socket_failed)) return;
+        link->socket_failed = size == SOCKET_FAILED;
+        if (size > 0) tri_session_receive(s, datagram, (size_t)size);
+        if (i % FLUSH_EVERY == 0) tri_session_flush(s);
+    }
+}
+
+static void measure_rates(tri_link *link) {
+    const tri_session *s = &link->session;
+    tri_time elapsed = s->now - link->rates_at;
+    if (elapsed < SECOND) return;
+    link->upload_rate = (uint32_t)((s->bytes_sent - link->sent_before) * SECOND / (uint64_t)elapsed);
+    link->download_rate = (uint32_t)((s->bytes_received - link->received_before) * SECOND / (uint64_t)elapsed);
+    link->sent_before = s->bytes_sent;
+    link->received_before = s->bytes_received;
+    link->rates_at = s->now;
+}
+
+void tri_link_pump(tri_link *link) {
+    tri_session *s = &link->session;
+    tri_time away = s->now - link->pumped_at;
+    s->timely = away < STALL;
+    /* Time in which the game did not poll is not the relay's silence. */
+    if (!s->timely) {
+        link->give_up_at += away - STALL;
+        link->deadline += away - STALL;
+        if (s->unanswered_since) s->unanswered_since += away - STALL;
+    }
+    link->pumped_at = s->now;
+    receive(link);
+    if (s->phase == PHASE_REDIRECTED) {
+        tri_session_flush(s);
+        begin_target(link, link->connect_timeout);
+        restart(link);
+    }
+    if (s->phase == PHASE_HANDSHAKE) watch_handshake(link);
+    if (s->phase == PHASE_IDLE) resolve_target(link);
+    if (s->phase == PHASE_LIVE && s->unanswered_since &&
+        s->now - MAX(s->unanswered_since, link->opened_at) > MOVE_AFTER + 2 * s->flight.rtt)
+        tri_link_move(link);
+    tri_session_flush(s);
+    if (s->phase == PHASE_ENDED && !s->events.closed_read) fall_back(link);
+    if (s->phase == PHASE_ENDED) tri_link_close(link);
+    measure_rates(link);
+}

@@ -1,0 +1,278 @@
+/* The client's side of the protocol. It touches no socket and no clock: the caller sets `now`, hands it
+ * datagrams, and takes datagrams through `transmit`. Each group of functions below has the file that it names.
+ *
+ * A failure only marks the session as ended. Nothing is freed under a caller's feet. */
+#ifndef TRI_SESSION_H
+#define TRI_SESSION_H
+
+#include "address.h"
+#include "control.h"
+#include "flight.h"
+#include "packet.h"
+#include "table.h"
+
+enum tri_phase {
+    PHASE_IDLE, /* waiting for a socket to `target` */
+    PHASE_HANDSHAKE,
+    PHASE_LIVE,
+    PHASE_REDIRECTED, /* to `target`, after a flush that closes the old session */
+    PHASE_ENDED
+};
+
+/* How a request is ordered against other data. */
+enum tri_role { ROLE_PLAIN, ROLE_CONNECT, ROLE_JOIN, ROLE_LEAVE, ROLE_FENCE };
+
+/* A message, a write or a request that waits to be sent. */
+typedef struct tri_item {
+    struct tri_item *next;
+    size_t size, capacity;
+    size_t sent; /* of a fragmented body */
+    uint32_t fragment_id;
+    uint64_t last_unit, floor;
+    uint64_t order; /* among writes and fences */
+    uint64_t state_id;
+    tri_time queued_at;
+    uint32_t cost, request;
+    uint8_t kind, role;
+    bool prompt;
+    uint8_t *body; /* a whole frame's: the channel if it has one, and one entry */
+} tri_item;
+
+typedef struct {
+    tri_item *first, *last;
+} tri_queue;
+
+typedef struct {
+    tri_queue queue;
+    uint64_t last_ordered;
+    size_t outstanding;
+} tri_channel;
+
+typedef struct {
+    tri_channel channels[CHANNELS];
+    tri_queue unreliable, writes;
+    tri_table written; /* by state ID: its options, and its write that waits */
+    size_t reliable_bytes, unreliable_bytes, write_bytes, outstanding;
+    uint64_t order, fence_order;
+    uint64_t fence_unit, control_unit;
+    uint32_t fragment_id;
+    unsigned source_turn, channel_turn;
+} tri_outbox;
+
+typedef struct {
+    tri_queue waiting, asked;
+    size_t count;
+    unsigned switching; /* joins and leaves that are not answered */
+    uint32_t last_id;
+} tri_requests;
+
+typedef struct tri_held tri_held;
+typedef struct tri_partial tri_partial;
+
+typedef struct {
+    tri_held *held[UNIT_WINDOW];
+    bool delivered[UNIT_WINDOW];
+    uint64_t first, top; /* the first unit that is not delivered, and the highest received */
+    size_t held_count;
+    tri_partial *reliable, *unreliable;
+    size_t reliable_bytes, unreliable_bytes;
+    uint64_t epoch; /* the first packet whose unreliable frames count */
+    unsigned unacknowledged;
+    tri_time ack_due;
+} tri_inbound;
+
+typedef struct {
+    uint32_t self, tick_rate;
+    tri_table roster, state, sequenced;
+    size_t tombstones;
+    tri_time swept_at;
+} tri_mirror;
+
+typedef struct {
+    uint32_t token, size;
+    int32_t request; /* of an echo */
+    tri_time at;
+    bool open, sent;
+} tri_ping;
+
+typedef struct {
+    tri_ping pings[8], echoes[16];
+    uint32_t token;
+    tri_time next_at;
+    struct {
+        tri_time rtt, offset;
+    } samples[8];
+    size_t sample_count;
+    tri_time offset, latest; /* the room time less now; the latest reading */
+} tri_timing;
+
+typedef struct tri_event {
+    struct tri_event *next;
+    tr_event event;
+    tri_told *told;
+    tri_time at;
+    uint64_t serial;
+    size_t footprint;
+    uint8_t data[];
+} tri_event;
+
+typedef struct {
+    tri_event *first, *last, *current;
+    size_t count, bytes;
+    uint64_t serial;
+    tri_time read_at;
+    tr_event closed;
+    bool closed_read;
+} tri_events;
+
+typedef struct {
+    tr_room room; /* self is 0 outside one */
+    tr_member *members;
+    size_t capacity;
+} tri_view;
+
+typedef struct {
+    uint8_t data[MAX_DATAGRAM + 2]; /* the last frame's length is taken out before sealing */
+    tri_writer w;
+    size_t last_frame;
+    uint8_t flags;
+    bool open, acknowledged;
+    tri_sent record;
+} tri_draft;
+
+typedef struct {
+    tri_allocator allocator;
+    void (*transmit)(void *context, const uint8_t *datagram, size_t size);
+    void *context;
+    tri_time now;
+    bool timely; /* datagrams have not waited long in the socket */
+
+    tri_told *redirect;
+    uint8_t *identity; /* the text and the data of connect */
+    tri_ask connect;
+    size_t send_queue;
+    tri_address target, origin; /* origin is the user's own address */
+    unsigned redirects;
+    bool announced; /* the game is told once that it is connected */
+
+    enum tri_phase phase;
+    tri_handshake handshake;
+    tri_time hello_at, doubt_at; /* when to repeat the hello; when to believe `reason`, or 0 */
+    unsigned hellos;
+    tri_keys keys;
+    bool keyed, connected, astray, farewell, respond;
+    tri_time heard_at, unanswered_since, close_by; /* the last two are 0 for none */
+    uint8_t challenge[8];
+    uint16_t window;
+    char reason[65], detail[257];
+    tr_limits limits;
+    uint64_t bytes_sent, bytes_received, dropped;
+
+    tri_received received;
+    tri_inbound inbound;
+    tri_flight flight;
+    tri_draft draft;
+    tri_outbox outbox;
+    tri_requests requests;
+    tri_mirror mirror;
+    tri_timing timing;
+    tri_events events;
+    tri_view view;
+} tri_session;
+
+static inline uint64_t state_id(uint32_t origin, uint32_t key) { return (uint64_t)origin << 32 | key; }
+
+/* session.c: the life of a session. `now` is always above 0. */
+int tri_session_init(tri_session *s, const tr_config *config); /* s is zeroed; call tri_session_free either way */
+void tri_session_free(tri_session *s);
+void tri_session_begin(tri_session *s, const uint8_t secret[KEY_SIZE]);
+void tri_session_receive(tri_session *s, uint8_t *datagram, size_t size);
+void tri_session_flush(tri_session *s);
+void tri_session_moved(tri_session *s, bool new_address);
+void tri_session_close(tri_session *s);
+void tri_session_restart(tri_session *s); /* for another relay, after the flush that closes the session */
+bool tri_session_is_closing(const tri_session *s);
+void tri_end(tri_session *s, const char *reason, const char *detail);
+void tri_end_with(tri_session *s, tri_reader reason, tri_reader detail);
+void tri_malformed(tri_session *s, const char *what);
+void tri_out_of_memory(tri_session *s);
+void *tri_need(tri_session *s, size_t size); /* ends the session if there is no memory */
+
+/* inbound.c: the plaintext of packets, and the order of units. */
+void tri_inbound_packet(tri_session *s, uint8_t flags, uint64_t number, tri_reader plaintext);
+void tri_inbound_body(tri_session *s, uint8_t kind, bool reliable, uint64_t packet, tri_reader body);
+void tri_inbound_clear(tri_session *s);
+
+/* reassembly.c */
+void tri_reassemble(tri_session *s, uint8_t kind, bool reliable, uint64_t packet, tri_reader fragment);
+void tri_reassembly_expire(tri_session *s, bool all);
+void tri_reassembly_clear(tri_session *s);
+
+/* dispatch.c: the relay's control messages. */
+void tri_dispatch(tri_session *s, tri_reader body);
+
+/* mirror.c: the room as of the latest packet, which decides what becomes an event. */
+void tri_mirror_init(tri_session *s);
+void tri_mirror_clear(tri_session *s);
+void tri_mirror_add_member(tri_session *s, uint32_t member);
+void tri_mirror_remove_member(tri_session *s, uint32_t member);
+void tri_mirror_messages(tri_session *s, uint32_t mode, uint64_t packet, tri_reader body);
+void tri_mirror_state(tri_session *s, uint64_t packet, tri_reader body); /* packet 0 for a unit */
+void tri_mirror_sweep(tri_session *s);
+bool tri_mirror_superseded(const tri_session *s, const tri_event *event);
+
+/* events.c: what the game has not read. */
+tri_event *tri_event_add(tri_session *s, uint32_t type, const uint8_t *data, size_t size); /* NULL if it ended */
+void tri_event_add_told(tri_session *s, uint32_t type, tri_told *told);                    /* takes told */
+void tri_event_add_reply(tri_session *s, uint32_t request, const char *reason, tri_time rtt);
+const tr_event *tri_event_next(tri_session *s);
+uint16_t tri_events_window(const tri_session *s);
+void tri_events_clear(tri_session *s);
+
+/* view.c: the room as of the last event read. */
+bool tri_view_apply(tri_session *s, const tri_event *event); /* false if memory is out */
+tr_member *tri_view_member(tri_view *view, uint32_t id);
+void tri_view_clear(tri_session *s);
+
+/* timing.c: pings, echoes and the room's clock. */
+void tri_timing_flush(tri_session *s);
+void tri_timing_pong(tri_session *s, tri_reader payload, bool current);
+int32_t tri_timing_echo(tri_session *s, uint32_t size);
+void tri_timing_joined(tri_session *s, uint64_t room_time);
+void tri_timing_read(tri_session *s, tr_clock *clock);
+
+/* draft.c: packets under construction. */
+void tri_draft_frame(tri_session *s, uint8_t type, const uint8_t *body, size_t size, bool prompt);
+void tri_draft_signal(tri_session *s, const uint8_t *body, size_t size, bool prompt);
+void tri_draft_unit(tri_session *s, const tri_unit *unit);
+void tri_draft_open(tri_session *s);
+void tri_draft_send(tri_session *s);
+
+/* outbox.c: messages and writes that wait. */
+void tri_outbox_init(tri_session *s);
+int tri_outbox_send(tri_session *s, uint32_t mode, uint32_t channel, tri_binary data, const tr_send_options *options);
+int tri_outbox_write(tri_session *s, uint64_t id, tri_binary data, const tr_state_options *options);
+void tri_outbox_fence(tri_session *s, tri_item *request);
+void tri_outbox_pop(tri_session *s, tri_queue *queue);
+void tri_outbox_credit(tri_session *s, tri_reader body);
+void tri_outbox_drop(tri_session *s, bool even_begun);
+bool tri_outbox_is_empty(const tri_session *s);
+
+/* queue.c */
+tri_item *tri_item_new(tri_session *s, size_t size);
+void tri_item_release(tri_session *s, tri_item *item);
+void tri_queue_push(tri_queue *queue, tri_item *item);
+tri_item *tri_queue_pop(tri_queue *queue);
+
+/* requests.c: requests from asking until the answer. */
+int32_t tri_request(tri_session *s, tri_ask *ask, enum tri_role role);
+uint32_t tri_request_id(tri_session *s);
+bool tri_request_may_go(const tri_session *s);
+bool tri_request_answered(tri_session *s, uint32_t id, enum tri_role *role);
+int tri_requests_restart(tri_session *s); /* puts connect first, and then all that is unanswered */
+void tri_requests_clear(tri_session *s);
+
+/* schedule.c: turns what waits into frames, as far as the budget and the credit allow. */
+void tri_schedule(tri_session *s);
+
+#endif
