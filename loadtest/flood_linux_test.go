@@ -120,7 +120,7 @@ func (f *flood) send(ctx context.Context, perSecond float64, next func() []byte)
 	defer f.conn.Close()
 	began, sent := time.Now(), 0.0
 	for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
-		for due := time.Since(began).Seconds() * perSecond; sent < due; sent++ {
+		for due := time.Since(began).Seconds() * perSecond; sent < due && ctx.Err() == nil; sent++ {
 			if _, err := f.conn.Write(next()); err != nil {
 				return
 			}
