@@ -228,11 +228,9 @@ func TestEachRefusalHasItsOwnErrorWithinHalfASecond(t *testing.T) {
 		codec.WrongGameVersion: joinNamed("old"),
 		codec.WrongVersion:     joinNamed("old"),
 	} {
-		w.tap = func(c *virtualClient, up bool, datagram []byte) bool {
-			if up && !c.Connected() && reason == codec.WrongVersion && datagram[0] == 0x80 {
-				datagram[helloVersionAt] = 99
-			}
-			return true
+		w.tap = nil
+		if reason == codec.WrongVersion {
+			w.tap = asIfTheRelayHadAnotherVersion
 		}
 		began := w.now
 		w.guest().mustBeRefused(join, reason)
@@ -242,5 +240,14 @@ func TestEachRefusalHasItsOwnErrorWithinHalfASecond(t *testing.T) {
 	}
 }
 
-// helloVersionAt is where a hello names its protocol version.
-const helloVersionAt = 3
+// asIfTheRelayHadAnotherVersion changes the version in hellos, and the range of versions in refusals.
+func asIfTheRelayHadAnotherVersion(_ *virtualClient, _ bool, datagram []byte) bool {
+	const hello, refusal = 0x80, 0x83
+	switch datagram[0] {
+	case hello:
+		datagram[3] = 99
+	case refusal:
+		datagram[17], datagram[19] = 99, 99
+	}
+	return true
+}
