@@ -27,15 +27,15 @@ printed() {
 start_relay() {
 	: >"$scratch/relay.out"
 	"$@" >"$scratch/relay.out" &
-	relay_pid=$!
+	started_pid=$! relay_pid=$!
 	address=$(printed address)
 	export address
 }
 
-# stop_relay [PID] expects SIGTERM, to the relay or to that child of it, to end it with status 0.
+# stop_relay expects SIGTERM to end it with status 0.
 stop_relay() {
-	kill -TERM "${1:-$relay_pid}"
-	wait "$relay_pid" || fail "the relay exited with $?"
+	kill -TERM "$relay_pid"
+	wait "$started_pid" || fail "the relay exited with $?"
 	relay_pid=
 }
 

@@ -22,12 +22,10 @@ comm -23 <(calls_of "$(setting SystemCallFilter | grep '^@')" | sort -u) <(calls
 
 read -ra command <<<"$(setting ExecStart)"
 start_relay env "$(setting Environment)" strace -f -qq -o trace "${command[@]}" --listen 127.0.0.1:0 --admin 127.0.0.1:0 --drain-timeout 0s
-tracer=$relay_pid
-relay_pid=$(awk 'NR == 1 { print $1 }' trace)
+relay_pid=$(awk 'NR == 1 { print $1 }' trace) # not strace itself
 "${command[0]}" loadtest --addr "$address" --bots 16 --duration 1s >/dev/null
 curl -fsS --noproxy '*' "$(printed admin)/metrics" >/dev/null
-traced=$relay_pid relay_pid=$tracer
-stop_relay "$traced"
+stop_relay
 
 sed -nE 's/^[0-9]+ +([a-z0-9_]+)\(.*/\1/p' trace | sort -u >used
 grep -qx sendmmsg used || fail "the trace shows no traffic"

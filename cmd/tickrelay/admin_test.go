@@ -1,0 +1,54 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tickrelay/tickrelay/client"
+	"github.com/tickrelay/tickrelay/codec"
+)
+
+func TestAdminCommandsOverTLS(t *testing.T) {
+	const room = "eu/../лобби 1"
+	certificate, key := writeClusterCertificate(t)
+	tokenFile := settingsFile(t, "token", "sesame\n")
+	r := startServe(t, "--admin-token-file", tokenFile, "--admin-tls-cert", certificate, "--admin-tls-key", key)
+	t.Setenv("TICKRELAY_ADMIN", r.admin)
+	t.Setenv("TICKRELAY_ADMIN_TOKEN_FILE", tokenFile)
+	admin := func(status int, want string, args ...string) string {
+		t.Helper()
+		run := newToolRun(t, append([]string{"admin", "--ca-file", certificate}, args...)...).begin(t).wantExit(t, status)
+		output := run.out.String() + run.log.String()
+		if !strings.Contains(strings.Join(strings.Fields(output), " "), want) {
+			t.Errorf("%v printed %q, want %q", args, output, want)
+		}
+		return output
+	}
+
+	admin(0, "", "ready")
+	admin(1, "unauthorized", "rooms", "--token", "wrong")
+	admin(0, "created", "create", room, "--capacity", "3", "--property", "map=a;b")
+	admin(1, "room_exists", "create", room)
+	member := r.join(room, nameWithControls)
+	admin(0, "1/3", "rooms")
+	admin(0, `"map":"a;b"`, "rooms", "--json")
+	admin(0, "sessions 1 rooms 1", "status")
+	wantNoControls(t, admin(0, "127.0.0.1:", "members", room))
+	wantNoControls(t, admin(0, `"rtt_ms"`, "members", room, "--json"))
+	admin(1, "room_not_found", "members", room, "--game", "other")
+	admin(1, "name the room", "announce", "to nobody", "--room", "")
+	admin(0, "rooms told: 1", "announce", "hello", "--room", room)
+	if notice := r.next(member, client.Notice); notice.Detail != "hello" {
+		t.Errorf("the notice is %+v", notice)
+	}
+	admin(0, "kicked", "kick", room, "1", "--detail", "bye")
+	if left := r.next(member, client.Left); left.Reason != codec.Kicked || left.Detail != "bye" {
+		t.Errorf("it left with %+v", left)
+	}
+	admin(0, "closed", "close", room)
+	admin(0, "up to 30s", "drain")
+	r.messagesUntilShutdown(member)
+	if log := r.wantExit(t, 0).log.String(); !strings.Contains(log, "/v1/room/kick") || strings.Contains(log, "sesame") {
+		t.Errorf("the log lacks the kick, or has the token:\n%s", log)
+	}
+}
