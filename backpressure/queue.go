@@ -5,6 +5,8 @@
 package backpressure
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
@@ -46,11 +48,32 @@ type Link interface {
 //   - Unreliable messages are dropped when stale, or oldest first beyond 4,096 pieces or 1 MiB.
 //   - Reliable data is never dropped. Its owner watches [Queue.Backlog] and closes the session at a cap.
 type Queue struct {
+	*contents
 	link       Link
+	table      Table // nil outside a room, and in a client
+	ttl        time.Duration
+	stale      uint64
+	superseded uint64
+}
+
+// contents is the part of a queue that an idle session does without.
+type contents struct {
 	reliable   reliableQueue
 	unreliable unreliableQueue
 	state      stateQueue
 	credit     [classes]int32 // of the classes, while they compete
+}
+
+// noContents is what every idle queue reads. Nothing writes to it: whoever would, calls own first.
+var noContents contents
+
+func (q *Queue) own() {
+	if q.contents == &noContents {
+		q.contents = new(contents)
+		if q.table != nil {
+			q.state.settled = q.table.Tick()
+		}
+	}
 }
 
 const (
@@ -61,11 +84,13 @@ const (
 )
 
 // Init readies the queue. Unreliable messages wait for at most ttl.
-func (q *Queue) Init(link Link, ttl time.Duration) { q.link, q.unreliable.ttl = link, ttl }
+func (q *Queue) Init(link Link, ttl time.Duration) {
+	q.link, q.ttl, q.contents = link, ttl, cmp.Or(q.contents, &noContents)
+}
 
 // Push queues messages, or a client's state writes, and takes a hold on the span.
 func (q *Queue) Push(now time.Duration, span codec.Span, reliable bool) {
-	if reliable {
+	if q.own(); reliable {
 		q.reliable.push(q.reliable.lane(channelOf(span), 0, false), now, span)
 	} else {
 		q.unreliable.push(now, span)
@@ -74,9 +99,12 @@ func (q *Queue) Push(now time.Duration, span codec.Span, reliable bool) {
 
 // Flush sends what the link's budget allows.
 func (q *Queue) Flush(now time.Duration) {
+	if q.contents == &noContents {
+		return
+	}
 	q.reliable.flushControl(q.link)
-	q.unreliable.expire(now)
-	if q.state.table != nil && !q.advanceState(now) {
+	q.unreliable.expire(now - q.ttl)
+	if q.table != nil && !q.advanceState(now) {
 		q.state.deferFresh()
 		if q.state.phase == confirming && q.reliable.syncedUnit != 0 {
 			q.flushClass(classReliable, q.link.Budget(false))
@@ -162,7 +190,10 @@ type Stats struct {
 
 // Stats returns the queue's depths and drops.
 func (q *Queue) Stats() Stats {
-	return Stats{q.reliable.bytes, q.unreliable.bytes, len(q.state.marked) + len(q.state.initial), q.unreliable.dropped, q.state.superseded}
+	return Stats{
+		q.reliable.bytes, q.unreliable.bytes, len(q.state.marked) + len(q.state.initial),
+		q.stale + q.unreliable.dropped, q.superseded + q.state.superseded,
+	}
 }
 
 // Empty reports whether nothing waits to be sent.
@@ -195,30 +226,38 @@ func (q *Queue) Headroom(now time.Duration, backlogCap int) (bytes int, taking b
 	return min(backlogCap/2, q.link.Rate()*int(patience.Seconds())) - backlog, backlog == 0 || q.link.Taking(now)
 }
 
-// Trim gives back the memory of the parts that are empty.
-func (q *Queue) Trim() {
+// Trim forgets the lanes that are finished. If the link is idle too, and nothing waits, it gives back all memory.
+func (q *Queue) Trim(idle bool) {
+	if q.contents == &noContents {
+		return
+	}
 	_, acknowledged := q.link.Units()
-	q.reliable.trim(acknowledged)
-	if len(q.unreliable.pieces) == 0 {
-		q.unreliable.pieces = nil
+	q.reliable.lanes = slices.DeleteFunc(q.reliable.lanes, func(l *lane) bool { return l.private && l.finished(acknowledged) })
+	if idle && q.Empty() && q.state.phase == live && len(q.reliable.mentions) == 0 {
+		q.forget()
 	}
-	if q.state.demand() == 0 {
-		q.state.fresh, q.state.marked, q.state.turns = nil, nil, fifo[codec.StateID]{}
-	}
+}
+
+func (q *Queue) forget() {
+	stats := q.Stats()
+	q.stale, q.superseded, q.contents = stats.Stale, stats.Superseded, &noContents
 }
 
 // Leave ends a stay in a room. State and unreliable messages are dropped. Reliable messages are still
 // sent if keepReliable is set; otherwise only those that have begun.
 func (q *Queue) Leave(keepReliable bool) {
+	q.own()
 	if !keepReliable || q.state.phase != live && q.reliable.syncedUnit == 0 {
 		q.reliable.dropUnsent()
 	}
 	q.unreliable.drop(len(q.unreliable.pieces))
 	q.state.reset()
+	q.table, q.reliable.mentions = nil, nil
 }
 
 // Close releases everything.
 func (q *Queue) Close() {
 	q.Leave(false)
 	q.reliable.close()
+	q.forget()
 }

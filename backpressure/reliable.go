@@ -73,22 +73,26 @@ func channelOf(span codec.Span) uint16 {
 
 // PushControl queues a control message, and takes a hold on the span.
 func (q *Queue) PushControl(now time.Duration, span codec.Span, ordering Ordering) {
+	q.own()
 	q.reliable.control.items.push(q.reliable.newItem(now, span, 0, ordering))
 }
 
 // PushJoined queues the news that a member joined. Nothing of that member is delivered before it.
 func (q *Queue) PushJoined(now time.Duration, span codec.Span, member codec.MemberID) {
+	q.own()
 	q.reliable.control.items.push(q.reliable.newItem(now, span, member, Fence))
 }
 
 // PushParting queues a member's last state, or the news that it left, behind all its messages.
 func (q *Queue) PushParting(now time.Duration, span codec.Span, member codec.MemberID) {
+	q.own()
 	q.reliable.partings = append(q.reliable.partings, q.reliable.newItem(now, span, member, Barrier))
 }
 
 // PushPrivate queues reliable messages that are all from one sender. If they are large, or that sender
 // still has a large one under way on the channel, they take a lane of their own.
 func (q *Queue) PushPrivate(now time.Duration, span codec.Span, sender codec.MemberID, large bool) {
+	q.own()
 	channel := channelOf(span)
 	if !large && !q.HasPrivate(sender, uint8(channel)) {
 		q.Push(now, span, true)
@@ -302,16 +306,6 @@ func (r *reliableQueue) oldest() time.Duration {
 		oldest = min(oldest, r.partings[0].frame.Queued)
 	}
 	return oldest
-}
-
-func (r *reliableQueue) trim(acknowledged uint64) {
-	r.lanes = slices.DeleteFunc(r.lanes, func(l *lane) bool { return l.finished(acknowledged) })
-	if r.bytes == 0 {
-		r.control.items, r.partings = fifo[item]{}, nil
-	}
-	if len(r.mentions) == 0 {
-		r.mentions = nil
-	}
 }
 
 // discard releases the items, but for those that have begun, which the peer holds memory for.

@@ -30,7 +30,6 @@ const (
 
 // stateQueue never resends old bytes: it remembers names, and reads the latest value when their turn comes.
 type stateQueue struct {
-	table      Table
 	fresh      []codec.Span // this tick's shared runs
 	marked     map[codec.StateID]struct{}
 	turns      fifo[codec.StateID]
@@ -52,29 +51,35 @@ var statePool = sync.Pool{New: func() any { return new(codec.State) }}
 // Join begins a stay in a room, whose control messages so far are already queued. The entries are
 // sent, then synced, and only then anything else. The queue takes over the caller's hold on synced.
 func (q *Queue) Join(table Table, entries []codec.StateID, synced *codec.Run, ttl time.Duration) {
-	q.state.table, q.state.initial, q.state.synced, q.state.phase = table, entries, synced, syncing
-	q.state.settled, q.unreliable.ttl, q.reliable.syncedUnit = table.Tick(), ttl, 0
+	q.own()
+	q.table, q.state.initial, q.state.synced, q.state.phase = table, entries, synced, syncing
+	q.state.settled, q.ttl, q.reliable.syncedUnit = table.Tick(), ttl, 0
 }
 
 // PushState queues a shared run of the current tick, and takes a hold on the span. If the next flush
 // cannot send all of it, its entries are marked instead.
 func (q *Queue) PushState(span codec.Span) {
+	q.own()
 	q.state.fresh = append(q.state.fresh, span.Retain())
 	q.state.freshBytes += int32(span.Size())
 }
 
 // MarkState notes that the peer needs the entry's latest value, or word of its removal.
-func (q *Queue) MarkState(id codec.StateID) { q.state.mark(id) }
+func (q *Queue) MarkState(id codec.StateID) {
+	q.own()
+	q.state.mark(id)
+}
 
 // Settle takes the fate of state that was sent unreliably. Calls come in the order of sending.
 func (q *Queue) Settle(span codec.Span, lost bool) {
-	s := &q.state
-	if s.table == nil {
+	if q.table == nil {
 		return
 	}
+	q.own()
+	s := &q.state
 	s.settled = max(s.settled, span.Tick())
 	for i := 0; lost && i < span.Len(); i++ {
-		if id := span.StateID(i); !s.table.Superseded(id, span.Tick()) {
+		if id := span.StateID(i); !q.table.Superseded(id, span.Tick()) {
 			s.mark(id)
 		}
 	}
@@ -82,6 +87,9 @@ func (q *Queue) Settle(span codec.Span, lost bool) {
 
 // Has reports whether the peer is known to have the entry's value as written at the tick.
 func (q *Queue) Has(id codec.StateID, written uint64) bool {
+	if q.contents == &noContents {
+		return written < q.table.Tick() // only what this tick wrote can be missing
+	}
 	s := &q.state
 	_, marked := s.marked[id]
 	return !marked && max(written, s.reread) < s.settled && s.phase == live &&
@@ -89,7 +97,7 @@ func (q *Queue) Has(id codec.StateID, written uint64) bool {
 }
 
 // Live reports whether the peer has acknowledged its join.
-func (q *Queue) Live() bool { return q.state.table != nil && q.state.phase == live }
+func (q *Queue) Live() bool { return q.table != nil && q.state.phase == live }
 
 func (s *stateQueue) demand() int { return int(s.freshBytes) + markedSize*len(s.marked) }
 
@@ -142,7 +150,7 @@ func (q *Queue) advanceState(now time.Duration) bool {
 	_, acknowledged := q.link.Units()
 	r.mentions = slices.DeleteFunc(r.mentions, func(m mention) bool {
 		if m.unit <= acknowledged && !m.left && s.phase == live {
-			s.table.Resend(m.member) // the peer ignored what arrived before it knew the member
+			q.table.Resend(m.member) // the peer ignored what arrived before it knew the member
 		}
 		return m.unit <= acknowledged
 	})
@@ -158,9 +166,9 @@ func (q *Queue) sendInitial(now time.Duration) {
 	entry := statePool.Get().(*codec.State)
 	defer statePool.Put(entry)
 	for r.control.items.len() == 0 && len(s.initial) > 0 && q.link.Budget(false) > 0 {
-		run := codec.NewTickRun(codec.KindState, 0, s.table.Tick())
+		run := codec.NewTickRun(codec.KindState, 0, q.table.Tick())
 		for ; len(s.initial) > 0 && run.Size() < 4*packetSize; s.initial = s.initial[1:] {
-			if s.table.Read(s.initial[0], entry); !entry.Removed {
+			if q.table.Read(s.initial[0], entry); !entry.Removed {
 				run.AppendState(entry)
 			}
 		}
@@ -193,17 +201,17 @@ func (q *Queue) flushState(budget int) {
 	}
 	entry := statePool.Get().(*codec.State)
 	for left := s.turns.len(); left > 0 && budget > 0; {
-		run := codec.NewTickRun(codec.KindState, 0, s.table.Tick())
+		run := codec.NewTickRun(codec.KindState, 0, q.table.Tick())
 		for ; left > 0 && run.Size() < min(budget, 8*packetSize); left-- {
 			id := s.turns.pop()
-			if s.table.Read(id, entry); entry.Removed && q.reliable.parting(id.Origin) {
+			if q.table.Read(id, entry); entry.Removed && q.reliable.parting(id.Origin) {
 				s.turns.push(id) // the removal must not overtake its owner's last value
 				continue
 			}
 			delete(s.marked, id)
 			run.AppendState(entry)
 		}
-		s.reread = s.table.Tick()
+		s.reread = q.table.Tick()
 		budget -= run.Size()
 		sendWhole(q.link, run.All())
 		run.Release()

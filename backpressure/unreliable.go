@@ -25,7 +25,6 @@ type piece struct {
 type unreliableQueue struct {
 	pieces  []piece
 	bytes   int
-	ttl     time.Duration
 	dropped uint64
 	turn    uint16 // the bucket that is served first
 }
@@ -38,9 +37,9 @@ func (u *unreliableQueue) push(now time.Duration, span codec.Span) {
 	}
 }
 
-func (u *unreliableQueue) expire(now time.Duration) {
+func (u *unreliableQueue) expire(before time.Duration) {
 	stale := 0
-	for stale < len(u.pieces) && now-u.pieces[stale].queued > u.ttl {
+	for stale < len(u.pieces) && u.pieces[stale].queued < before {
 		stale++
 	}
 	if stale > 0 {

@@ -27,6 +27,9 @@ func (p Properties) With(changes Properties) Properties {
 	maps.Copy(merged, p)
 	maps.Copy(merged, changes)
 	maps.DeleteFunc(merged, func(_, value string) bool { return value == "" })
+	if len(merged) == 0 {
+		return nil
+	}
 	return merged
 }
 

@@ -274,6 +274,16 @@ func TestLargeMessageHoldsUpOnlyItsSendersChannel(t *testing.T) {
 	}
 }
 
+func TestLargeBroadcastDoesNotUseUpItsSendersQuotaForState(t *testing.T) {
+	w := newWorld(t, 1, Config{FanOutRate: 100 << 10})
+	m := w.members("room", 3, goodLink)
+	m[0].send(codec.Message{Data: make([]byte, 1<<20), Mode: codec.Ordered, Channel: 1})
+	w.await("the message", 5*time.Second, func() bool { return len(m[1].texts()) == 1 })
+	m[0].setState(0, []byte("moved"), nil)
+	m[0].send(codec.Message{Mode: codec.Ordered})
+	w.await("state and chat", 100*time.Millisecond, func() bool { return len(m[1].view()) == 1 && len(m[1].texts()) == 2 })
+}
+
 func TestLossOnOneChannelDelaysNoOther(t *testing.T) {
 	w := newWorld(t, 1, Config{})
 	m := w.members("room", 2, netsim.Conditions{Delay: 100 * time.Millisecond})

@@ -124,9 +124,9 @@ func (s *Session) noteLag(r *Room, lagging bool) {
 }
 
 func (s *Session) meter(held int) {
-	if held != s.metered {
-		s.server.buffered.Add(int64(held - s.metered))
-		s.metered = held
+	if held != int(s.metered) {
+		s.server.buffered.Add(int64(held) - int64(s.metered))
+		s.metered = int32(held)
 	}
 }
 

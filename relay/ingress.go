@@ -12,7 +12,7 @@ import (
 // with fewer than fairInRing there are let in, so that nobody can use up what the others need.
 const (
 	ringBytes  = 8 << 20
-	maxInRing  = 512
+	maxInRing  = 384 // less than one acknowledgement can report
 	fairInRing = 3
 )
 

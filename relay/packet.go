@@ -109,9 +109,11 @@ func (h *packetHandler) Record(r session.Record) error {
 func (h *packetHandler) Signal(signal session.Signal, payload []byte, _ bool) error {
 	switch s := h.Session; signal {
 	case session.SignalPing:
-		if len(payload) >= session.PingTokenSize && int(s.pings) < len(s.pongs) {
-			s.pongs[s.pings] = pong{h.arrival.at, binary.LittleEndian.Uint32(payload), uint16(len(payload))}
-			s.pings++
+		if len(payload) >= session.PingTokenSize {
+			if s.pong.size > 0 {
+				s.pending().pong = s.pong
+			}
+			s.pong = pong{h.arrival.at, binary.LittleEndian.Uint32(payload), uint16(len(payload))}
 		}
 	case session.SignalResponse:
 		if p := s.pending().probe; p != nil && string(payload) == string(p.challenge[:]) {
@@ -141,15 +143,10 @@ func (s *Session) flush(now time.Duration, ticked bool) {
 	}
 	w.output.to = &s.path
 	s.conn.Begin(now, &w.writer)
-	for _, ping := range s.pongs[:s.pings] {
-		answer := session.Pong{Token: ping.token, Held: now - ping.arrived}
-		if s.conn.Queue.Live() {
-			answer.RoomTime = now - c.room.start
-		}
-		w.scratch = answer.Append(w.scratch[:0], int(ping.size))
-		s.conn.Signal(session.SignalPong, w.scratch)
+	if s.rare != nil {
+		s.answerPing(now, c, &s.rare.pong)
 	}
-	s.pings = 0
+	s.answerPing(now, c, &s.pong)
 	// An acknowledgement waits for a tick that comes in time, to ride on its data.
 	rideAt := session.Never
 	if !ticked && c.room != nil && s.conn.AckDue() != session.Never {
@@ -169,6 +166,18 @@ func (s *Session) flush(now time.Duration, ticked bool) {
 	if s.phase == draining {
 		s.due = min(s.due, s.rare.until)
 	}
+}
+
+func (s *Session) answerPing(now time.Duration, c *cell, ping *pong) {
+	if ping.size == 0 {
+		return
+	}
+	answer, w := session.Pong{Token: ping.token, Held: now - ping.arrived}, c.worker
+	if s.conn.Queue.Live() {
+		answer.RoomTime = now - c.room.start
+	}
+	w.scratch, ping.size = answer.Append(w.scratch[:0], int(ping.size)), 0
+	s.conn.Signal(session.SignalPong, w.scratch)
 }
 
 // flushRare sends challenges and closes, and reports whether the session is still open.

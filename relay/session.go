@@ -50,17 +50,16 @@ type Session struct {
 	phase     phase
 	settled   bool // its home has run its adoption
 	lagging   bool
-	pings     uint8
-	pongs     [2]pong
+	metered   int32 // what it has added to the relay's buffered bytes
+	pong      pong  // a second one that waits is in rare
 	rare      *pendingWork
 	conn      session.Conn
 
 	requests backpressure.Quota
-	metered  int // what it has added to the relay's buffered bytes
 
 	began  time.Duration
 	listed *list.Element // these two belong to the session table's lock
-	prefix netip.Prefix
+	prefix network
 	data   slots
 }
 
@@ -76,6 +75,7 @@ type pendingWork struct {
 	deferred []*codec.Control   // requests that wait for that hook, or for a handover
 	seat     *seat              // in the room that it is moving to
 	probe    *probe
+	pong     pong
 	reason   *codec.Error // why it closes
 	until    time.Duration
 	echoes   uint8 // closes still to send

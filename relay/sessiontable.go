@@ -19,6 +19,17 @@ func prefixOf(address netip.AddrPort) netip.Prefix {
 	return prefix
 }
 
+// network is a prefix in eight bytes. IPv4 addresses lie in IPv6's multicast range, from which nothing is sent.
+type network [8]byte
+
+func networkOf(prefix netip.Prefix) network {
+	bytes := prefix.Addr().As16()
+	if prefix.Addr().Is4() {
+		return network{0xff, 0, 0, 0, bytes[12], bytes[13], bytes[14], bytes[15]}
+	}
+	return network(bytes[:8])
+}
+
 // sessionTable finds sessions by connection ID, and counts those that are established.
 type sessionTable struct {
 	shards [64]struct {
@@ -29,7 +40,7 @@ type sessionTable struct {
 
 	mu               sync.Mutex
 	joined, unjoined list.List // of *Session, oldest first
-	byPrefix         map[netip.Prefix]int
+	byPrefix         map[network]int32
 	established      atomic.Int64
 }
 
@@ -89,7 +100,7 @@ func (t *sessionTable) admits(now time.Duration, prefix netip.Prefix, config *Co
 // place returns why there is no place for a new session, or else who would have to make way for it.
 func (t *sessionTable) place(now time.Duration, prefix netip.Prefix, config *Config) (codec.Reason, *Session) {
 	switch oldest := t.unjoined.Front(); {
-	case t.byPrefix[prefix] >= config.MaxSessionsPerAddress:
+	case int(t.byPrefix[networkOf(prefix)]) >= config.MaxSessionsPerAddress:
 		return codec.AddressLimit, nil
 	case t.count() < config.MaxSessions:
 		return "", nil
@@ -110,11 +121,11 @@ func (t *sessionTable) register(now time.Duration, s *Session, config *Config) (
 		t.unlist(evicted)
 	}
 	if t.byPrefix == nil {
-		t.byPrefix = map[netip.Prefix]int{}
+		t.byPrefix = map[network]int32{}
 	}
 	// A session that moves stays counted where it began, so that moving makes no room for more.
-	s.listed, s.prefix = t.unjoined.PushBack(s), prefix
-	t.byPrefix[prefix]++
+	s.listed, s.prefix = t.unjoined.PushBack(s), networkOf(prefix)
+	t.byPrefix[s.prefix]++
 	t.established.Add(1)
 	return "", evicted
 }

@@ -329,6 +329,9 @@ func (s *simulation) finish() {
 		a.setLink(goodLink)
 	}
 	s.run(s.config.SeatTimeout + 5*time.Second)
+	if s.config.FanOutRate < 1<<20 {
+		s.run(4 * time.Minute) // large messages take long to pay off
+	}
 	var witnesses []*actor
 	for _, r := range s.server.Rooms() {
 		witness := s.add(goodLink)

@@ -85,7 +85,11 @@ func (r *Room) retryWaiting(now time.Duration, m *Member) {
 func (r *Room) tryReliable(now time.Duration, m *Member, c *channel, message *codec.Message, fresh bool) bool {
 	limits, cost := r.config.Limits, message.Cost()
 	light := fresh && cost <= lightMessage && c.light.Open(now, lightRate)
-	if !m.messages.Open(now, limits.Messages) || !m.fanOut.Open(now, limits.FanOut) ||
+	fanOut := &m.fanOut
+	if len(message.Data) > largeMessage {
+		fanOut = &m.largeFanOut
+	}
+	if !m.messages.Open(now, limits.Messages) || !fanOut.Open(now, limits.FanOut) ||
 		!light && (r.outOfMemory() || r.congested(now, m, &message.To)) {
 		return false
 	}
@@ -93,7 +97,7 @@ func (r *Room) tryReliable(now time.Duration, m *Member, c *channel, message *co
 		c.light.Charge(cost)
 	}
 	m.messages.Charge(1)
-	m.fanOut.Charge(r.fanOutCost(m, message))
+	fanOut.Charge(r.fanOutCost(m, message))
 	r.work.admitted += len(message.Data)
 	c.unreported += int32(cost)
 	m.unreported += cost

@@ -48,8 +48,10 @@ type inbox struct {
 	unreported  int // credit
 
 	messages, fanOut, notices backpressure.Quota
-	heldBack                  heldBack
-	headroom                  int
+	// One large message can overdraw a quota for seconds, which must not stop its sender's other traffic.
+	largeFanOut backpressure.Quota
+	heldBack    heldBack
+	headroom    int
 }
 
 // channel is a sender's side of one channel.

@@ -56,7 +56,7 @@ func (a *ackState) append(b []byte, now time.Duration) []byte {
 	for _, from := range a.reported {
 		reach = max(reach, uint64(uint16(end)-from))
 	}
-	floor := end - min(end, reach, ReplayWindow)
+	floor := end - min(end, reach, windowSize)
 	copy(a.reported[1:], a.reported[:])
 	a.reported[0], a.due, a.eliciting = uint16(end), Never, 0
 

@@ -64,7 +64,12 @@ func (c *Conn) Rate() int { return c.budget.Rate() }
 func (c *Conn) InFlight() int { return c.flight.bytes }
 
 // Held returns the bytes that wait for earlier units or for more fragments.
-func (c *Conn) Held() int { return c.inbound.heldBytes + c.inbound.reserved + c.inbound.looseBytes }
+func (c *Conn) Held() int {
+	if w := c.inbound.waiting; w != nil {
+		return w.heldBytes + w.reserved + w.looseBytes
+	}
+	return 0
+}
 
 // SetWindow tells the peer, from the next packet on, how many KiB it may have under way.
 func (c *Conn) SetWindow(now time.Duration, window uint16) {
@@ -80,7 +85,9 @@ func (c *Conn) SetWindow(now time.Duration, window uint16) {
 // the old room surfaces in the new one.
 func (c *Conn) NewEpoch() {
 	c.inbound.epoch = c.acks.seen.next
-	c.inbound.loose, c.inbound.looseBytes = nil, 0
+	if w := c.inbound.waiting; w != nil {
+		w.loose, w.looseBytes = nil, 0
+	}
 	c.flight.forgetState()
 }
 
@@ -102,7 +109,7 @@ func (c *Conn) SetMaxRate(now time.Duration, rate int) {
 // Deadline returns when the connection next needs a flush, if nothing arrives and nothing is queued.
 func (c *Conn) Deadline(now time.Duration) time.Duration {
 	due := min(c.acks.due, c.lossDeadline(), c.probeDeadline())
-	if len(c.inbound.loose) > 0 {
+	if c.inbound.waiting != nil && len(c.inbound.loose) > 0 {
 		due = min(due, c.inbound.loose[0].began+looseLife)
 	}
 	if c.units.resend.len() > 0 || !c.Queue.Empty() {
@@ -123,14 +130,14 @@ func (c *Conn) Settled() bool { return c.units.ring.len() == 0 && c.Queue.Stats(
 
 // Trim gives back memory if no data has moved since the last call.
 func (c *Conn) Trim() {
-	if !c.active {
-		c.Queue.Trim()
+	idle := !c.active && c.flight.contents.len() == 0 && c.units.ring.len() == 0
+	if c.Queue.Trim(idle); idle {
 		c.flight.packets.trim()
 		c.flight.contents.trim()
 		c.units.ring.trim()
 		c.units.resend.trim()
-		if len(c.inbound.held) == 0 {
-			c.inbound.held = nil
+		if c.inbound.waiting != nil && c.Held() == 0 && len(c.inbound.held) == 0 {
+			c.inbound.waiting = nil
 		}
 	}
 	c.active = false

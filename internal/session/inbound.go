@@ -18,11 +18,23 @@ type heldUnit struct {
 // inbound delivers each unit once, after those that it waits for. It knows nothing of channels: the
 // sender expresses every promise of order in what its units wait for.
 type inbound struct {
-	next      uint64     // the first unit that is not delivered
+	next     uint64 // the first unit that is not delivered
+	epoch    uint64 // unreliable frames in packets below this are for a room that was left
+	*waiting        // nil until something has to wait
+}
+
+type waiting struct {
 	held      []heldUnit // by number; fewer than unitWindow
 	heldBytes int
-	epoch     uint64 // unreliable frames in packets below this are for a room that was left
 	reassembly
+}
+
+func (in *inbound) holdsUnits() bool { return in.waiting != nil && len(in.held) > 0 }
+
+func (in *inbound) prepare() {
+	if in.waiting == nil {
+		in.waiting = new(waiting)
+	}
 }
 
 func (in *inbound) find(unit uint64) (int, bool) {
@@ -46,10 +58,11 @@ func (in *inbound) receive(f *frame, packet uint64, now time.Duration, limits *c
 		return nil
 	case !f.reliable:
 		return in.open(f, packet, now, limits, h)
-	case f.unit == in.next && len(in.held) == 0:
+	case f.unit == in.next && !in.holdsUnits():
 		in.next++
 		return in.open(f, f.unit, now, limits, h)
 	}
+	in.prepare()
 	i, duplicate := in.find(f.unit)
 	if duplicate {
 		return nil
@@ -83,6 +96,7 @@ func (in *inbound) receive(f *frame, packet uint64, now time.Duration, limits *c
 func (in *inbound) open(f *frame, order uint64, now time.Duration, limits *codec.Limits, h Handler) (err error) {
 	body := f.body
 	if f.fragment {
+		in.prepare()
 		if body, err = in.addFragment(f, now, limits); body == nil {
 			return err
 		}

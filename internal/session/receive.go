@@ -77,7 +77,7 @@ func (c *Conn) Receive(p Packet, arrived time.Duration, h Handler) (err error) {
 	}
 	if eliciting {
 		// The sooner the sender hears of a gap, the sooner it mends it.
-		c.acks.elicit(arrived, !inOrder && len(c.inbound.held) > 0)
+		c.acks.elicit(arrived, !inOrder && c.inbound.holdsUnits())
 	}
 	return nil
 }

@@ -45,15 +45,15 @@ func TestWindowAgreesWithASet(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var w window
 		seen, next := map[uint64]bool{}, uint64(0)
-		for _, step := range rapid.SliceOf(rapid.IntRange(-1100, 1100)).Draw(t, "steps") {
+		for _, step := range rapid.SliceOf(rapid.IntRange(-600, 600)).Draw(t, "steps") {
 			n := uint64(max(0, int(next)+step))
-			if want := !seen[n] && n+ReplayWindow >= next; w.fresh(n) != want {
+			if want := !seen[n] && n+windowSize >= next; w.fresh(n) != want {
 				t.Fatalf("%d below %d: fresh is not %v", n, next, want)
 			} else if want {
 				w.add(n)
 				seen[n], next = true, max(next, n+1)
 			}
-			floor := next - min(next, ReplayWindow)
+			floor := next - min(next, windowSize)
 			end := next - w.runBelow(next, floor, true)
 			gapEnd := end - w.runBelow(end, floor, false)
 			for n := gapEnd; n < next; n++ {

@@ -2,21 +2,24 @@ package session
 
 import "math/bits"
 
+// windowSize is less than the protocol allows, which saves each session 128 bytes.
+const windowSize = ReplayWindow / 2
+
 // window remembers which of the latest packet numbers were seen.
 type window struct {
 	next uint64 // one above the highest
-	bits [ReplayWindow / 64]uint64
+	bits [windowSize / 64]uint64
 }
 
 func (w *window) has(n uint64) bool { return w.bits[n/64%uint64(len(w.bits))]>>(n%64)&1 != 0 }
 
 func (w *window) fresh(n uint64) bool {
-	return n >= w.next || w.next-n <= ReplayWindow && !w.has(n)
+	return n >= w.next || w.next-n <= windowSize && !w.has(n)
 }
 
 // add records a number that is fresh.
 func (w *window) add(n uint64) {
-	if n >= w.next+ReplayWindow {
+	if n >= w.next+windowSize {
 		clear(w.bits[:])
 		w.next = n
 	}

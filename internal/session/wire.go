@@ -86,7 +86,7 @@ const (
 
 // Limits of the protocol.
 const (
-	// ReplayWindow is how far behind the highest a packet may arrive.
+	// ReplayWindow is how far behind the highest a packet is never accepted.
 	ReplayWindow = 1024
 	// MaxRequest bounds a client's control message.
 	MaxRequest = 32 << 10

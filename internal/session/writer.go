@@ -29,7 +29,7 @@ type Writer struct {
 	lastFrame          int
 	firstContent       uint64
 	sent               int
-	segment int // the size that full datagrams of this flush have, once there is one
+	segment            int // the size that full datagrams of this flush have, once there is one
 	budget, dataBudget int
 	units              int
 	eliciting          bool
@@ -59,7 +59,9 @@ func (c *Conn) Finish() {
 	w, f := c.out, &c.flight
 	now := w.now
 	c.settle(now)
-	c.inbound.expire(now)
+	if c.inbound.waiting != nil {
+		c.inbound.expire(now)
+	}
 	w.budget = c.budget.Available(now, f.bytes)
 	if now >= c.probeDeadline() {
 		c.probe(now)
