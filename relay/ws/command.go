@@ -52,6 +52,7 @@ type command struct {
 	} `msgpack:"options"`
 
 	request *codec.Control // if it is for the relay to answer
+	refusal *codec.Error
 	cost    int
 }
 
@@ -87,7 +88,12 @@ func (c *command) parse(encoded []byte) error {
 		return nil
 	}
 	c.request, c.Data = new(codec.Control), nil
-	return codec.Unmarshal(encoded, c.request)
+	err := codec.Unmarshal(encoded, c.request)
+	if err != nil && c.Op != codec.OpConnect {
+		// A game's slip, such as a number for a property, should not end its session.
+		c.request, c.refusal, err = nil, codec.BadRequest.With("a field has the wrong type (properties are text): %.100v", err), nil
+	}
+	return err
 }
 
 func (c *command) outOfRange() (name string) {

@@ -100,7 +100,13 @@ func (g *gateway) take(now time.Duration, c *command) bool {
 
 func (g *gateway) request(c *command) {
 	id := uint32(c.ID)
-	g.unanswered++
+	refuse := func(refusal *codec.Error) {
+		g.queueReply(&codec.Control{Op: codec.OpReply, ID: id, Reason: refusal.Reason, Detail: refusal.Detail})
+	}
+	if g.unanswered++; c.refusal != nil {
+		refuse(c.refusal)
+		return
+	}
 	err := g.player.Request(c.request, func(answer *codec.Control, _ error) {
 		// Without an answer the session has ended, and the client learns that from the last event.
 		if answer != nil {
@@ -110,6 +116,6 @@ func (g *gateway) request(c *command) {
 		}
 	})
 	if refusal, refused := errors.AsType[*codec.Error](err); refused {
-		g.queueReply(&codec.Control{Op: codec.OpReply, ID: id, Reason: refusal.Reason, Detail: refusal.Detail})
+		refuse(refusal)
 	}
 }

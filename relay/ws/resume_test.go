@@ -1,0 +1,130 @@
+package ws_test
+
+import (
+	"bytes"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/tickrelay/tickrelay/client"
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/relay"
+	"github.com/tickrelay/tickrelay/relay/ws"
+)
+
+func numbered(n int) codec.Message {
+	return codec.Message{Data: []byte(strconv.Itoa(n)), Mode: codec.Ordered}
+}
+
+func (s *site) wantNumbered(c *client.Client, from, to int) {
+	s.Helper()
+	for n := from; n < to; n++ {
+		if got := string(s.await(c, client.Message).Data); got != strconv.Itoa(n) {
+			s.Fatalf("got message %s, want %d", got, n)
+		}
+	}
+}
+
+func TestResumeLosesAndDoublesNothing(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, relay.Config{}, ws.Config{})
+	peer, b := s.udpMember(), s.browserMember()
+	const rounds, each = 20, 25
+	sendUpTo := func(end int) {
+		for n := int(b.taken) - 1; n < end; n++ { // the join was the first command
+			b.say(fields{"op": "send", "mode": 3, "data": numbered(n).Data})
+		}
+	}
+	for round := range rounds {
+		for n := round * each; n < (round+1)*each; n++ {
+			check(t, peer.Send(s.ctx, numbered(n)))
+		}
+		sendUpTo((round + 1) * each)
+		// A frame is lost in the cut, and the resume must bring it again.
+		seq := b.seq
+		for b.read().Seq == 0 {
+		}
+		b.seq = seq
+		b.resume(b.secret)
+		b.read()
+		for n := round * each; n < (round+1)*each; n++ {
+			if got := string(b.await("message").Data); got != strconv.Itoa(n) {
+				t.Fatalf("got message %s, want %d", got, n)
+			}
+		}
+	}
+	sendUpTo(rounds*each + 1)
+	s.wantNumbered(peer, 0, rounds*each+1)
+}
+
+func TestSecretChangesAtEachUseAndSurvivesALostReply(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, relay.Config{}, ws.Config{})
+	b := s.browserMember()
+	wantRefused := func(secret []byte) {
+		t.Helper()
+		other := s.open(nil)
+		other.say(fields{"op": "resume", "secret": secret, "seq": b.seq})
+		other.wantClosed(codec.Reset)
+	}
+	first := b.secret
+	b.resume(first)
+	lost := b.read().Secret
+	b.resume(first)
+	last := b.read().Secret
+	if len(last) != 32 || bytes.Equal(last, first) || bytes.Equal(last, lost) {
+		t.Fatalf("secrets %x, %x and %x should all differ", first, lost, last)
+	}
+	wantRefused(lost)
+	b.say(fields{"op": "ping"})
+	b.await("pong")
+	wantRefused(first)
+	wantRefused(nil)
+	b.resume(last)
+	b.read()
+	b.say(fields{"op": "leave"})
+	b.await("left")
+}
+
+func TestCutMemberIsAwayThenBackThenTimesOut(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, relay.Config{AwayAfter: 1500 * time.Millisecond, SeatTimeout: 6 * time.Second}, ws.Config{})
+	peer, b := s.udpMember(), s.browserMember()
+	check(t, b.conn.CloseNow())
+	s.await(peer, client.MemberAway)
+	check(t, peer.Send(s.ctx, numbered(7)))
+	b.resume(b.secret)
+	b.read()
+	s.await(peer, client.MemberBack)
+	if got := string(b.await("message").Data); got != "7" {
+		t.Fatalf("got %q, want what was sent meanwhile", got)
+	}
+	check(t, b.conn.CloseNow())
+	wantReason(t, s.await(peer, client.MemberLeft).Reason, codec.Timeout)
+	s.eventually("the gateway is gone", func() bool {
+		b.resume(b.secret)
+		return b.read().Secret == nil
+	})
+}
+
+func TestClosingTheSocketLeavesAfterWhatWasSent(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, relay.Config{}, ws.Config{})
+	peer, b := s.udpMember(), s.browserMember()
+	b.say(fields{"op": "send", "mode": 3, "data": numbered(0).Data})
+	check(t, b.conn.Close(websocket.StatusGoingAway, ""))
+	s.wantNumbered(peer, 0, 1)
+	wantReason(t, s.await(peer, client.MemberLeft).Reason, codec.Left)
+}
+
+func TestShutdownIsTold(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, relay.Config{}, ws.Config{})
+	b, silent := s.browserMember(), s.open(nil)
+	s.server.Close()
+	b.wantClosed(codec.Shutdown)
+	go s.handler.Close()
+	silent.wantClosed(codec.Shutdown)
+}

@@ -1,0 +1,98 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { test } from "node:test";
+import { buildSync } from "esbuild";
+import { type Page, chromium } from "playwright-core";
+import { type Program, root, startCable, startRelay, tickrelay, until } from "./fixture.js";
+
+// The page lists what it hears, and sends what is typed.
+const script = `
+import { connect } from "./src/index.ts";
+const client = connect(location.hash.slice(1));
+const log = (line) => document.querySelector("pre").append(line + "\\n");
+const text = (data) => new TextDecoder().decode(data);
+document.querySelector("input").onkeydown = ({ key, target }) => {
+  if (key !== "Enter") return;
+  const data = new TextEncoder().encode(target.value);
+  if (target.value.startsWith("x=")) client.setState(0, data);
+  else client.trySend({ data, mode: "ordered" });
+};
+client.join({ room: "r" }).catch(() => {});
+for await (const event of client) log(event.data ? event.type + " " + text(event.data) : event.type + " " + (event.reason ?? ""));
+`;
+
+const heard = async (page: Page): Promise<string[]> => (await page.innerText("pre")).split("\n").map((line) => line.trim());
+
+async function say(page: Page, line: string): Promise<void> {
+  await page.fill("input", line);
+  await page.press("input", "Enter");
+}
+
+async function hears(who: Page | Program, ...want: string[]): Promise<void> {
+  const lines = async (): Promise<string[]> =>
+    "lines" in who ? who.lines.map((line) => JSON.parse(line) as Record<string, string>).map((e) => `${e.event} ${e.data ?? ""}`.trim()) : heard(who);
+  await until(want.join(", "), async () => {
+    const got = await lines();
+    return want.every((line) => got.includes(line));
+  });
+}
+
+test("in Chromium, pages and UDP clients share a room", async (t) => {
+  const bundle = buildSync({ stdin: { contents: script, resolveDir: root }, bundle: true, format: "esm", write: false }).outputFiles[0]?.text ?? "";
+  const web = createServer((_, response) => {
+    response.setHeader("Content-Type", "text/html; charset=utf-8").end(`<input><pre></pre><script type="module">${bundle}</script>`);
+  }).listen(0, "127.0.0.1");
+  await once(web, "listening");
+  t.after(() => web.close());
+  const { port } = web.address() as AddressInfo;
+  const { url, udp } = await startRelay(t, "--ws-origin", `http://127.0.0.1:${port}`);
+  const cable = await startCable(t, url);
+  const browser = await chromium.launch({
+    executablePath: process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
+    args: ["--disable-gpu", "--disable-quic"],
+    timeout: 120_000,
+  });
+  t.after(() => browser.close());
+  const open = async (address: string, host = "127.0.0.1"): Promise<Page> => {
+    const page = await browser.newPage();
+    await page.goto(`http://${host}:${port}/#${address}`);
+    return page;
+  };
+  const [a, b] = [await open(cable.url), await open(url)];
+  const [mover, talker] = [tickrelay(t, "join", udp, "r", "--json", "--mode", "state"), tickrelay(t, "join", udp, "r", "--json")];
+  await Promise.all([hears(a, "synced"), hears(b, "synced"), hears(mover, "joined"), hears(talker, "joined")]);
+
+  await t.test("they see each other's movement and chat", async () => {
+    for (const [page, lines] of [[a, ["x=1", "from a"]], [b, ["x=2", "from b"]]] as const) for (const line of lines) await say(page, line);
+    mover.type("x=3");
+    talker.type("from UDP");
+    await hears(a, "state x=2", "state x=3", "message from b", "message from UDP");
+    await hears(b, "state x=1", "state x=3", "message from a", "message from UDP");
+    await hears(mover, "state x=1", "state x=2", "message from a", "message from b");
+  });
+
+  await t.test("a cut WebSocket resumes", async () => {
+    cable.freeze();
+    await say(a, "up");
+    await say(b, "down");
+    await hears(talker, "message down");
+    cable.cut();
+    await Promise.all([hears(a, "message down"), hears(b, "message up")]);
+    assert.deepEqual((await heard(a)).filter((line) => /^(joined|message down)/.test(line)), ["joined", "message down"]);
+    assert.deepEqual((await heard(b)).filter((line) => /^(member_left|message up)/.test(line)), ["message up"]);
+  });
+
+  await t.test("a late joiner sees idle members, and leaves when its page does", async () => {
+    const late = await open(url);
+    await hears(late, "state x=1", "state x=2", "state x=3", "synced");
+    await late.goto("about:blank");
+    await hears(b, "member_left left");
+  });
+
+  await t.test("a page from another origin is kept out", async () => {
+    await hears(await open(url, "localhost"), "closed unreachable");
+  });
+});

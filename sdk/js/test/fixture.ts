@@ -1,0 +1,91 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { type AddressInfo, type Socket, connect as connectTCP, createServer } from "node:net";
+import { createInterface } from "node:readline";
+import type { TestContext } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import WebSocket from "ws";
+import { type Client, type Config, type RelayEvent, dial } from "../src/index.js";
+
+export const root = fileURLToPath(new URL("..", import.meta.url));
+const binary = process.env.TICKRELAY ?? `${root}../../bin/tickrelay`;
+const patience = 30_000;
+
+export const bytes = (text: string): Uint8Array => new TextEncoder().encode(text);
+export const text = (data: Uint8Array): string => new TextDecoder().decode(data);
+
+export async function until(what: string, done: () => unknown): Promise<void> {
+  for (const giveUp = Date.now() + patience; !(await done()); await sleep(10)) {
+    if (Date.now() > giveUp) throw new Error(`never happened: ${what}`);
+  }
+}
+
+export interface Program {
+  lines: string[];
+  type(line: string): void;
+}
+
+/** Runs a program until the test ends. */
+export function run(t: TestContext, program: string, args: string[], cwd = root): Program {
+  const child = spawn(program, args, { cwd, stdio: ["pipe", "pipe", "inherit"] });
+  const lines: string[] = [];
+  createInterface(child.stdout).on("line", (line) => lines.push(line));
+  t.after(() => child.kill("SIGKILL"));
+  return { lines, type: (line) => child.stdin.write(`${line}\n`) };
+}
+
+export const tickrelay = (t: TestContext, ...args: string[]): Program => run(t, binary, args);
+
+export async function startRelay(t: TestContext, ...flags: string[]): Promise<{ udp: string; url: string }> {
+  const { lines } = tickrelay(t, "serve", "--listen", "127.0.0.1:0", "--ws", "127.0.0.1:0", "--log-level", "error", ...flags);
+  const after = (word: string): string => lines.find((line) => line.startsWith(word))?.split(" ")[1] ?? "";
+  await until("the relay listens", () => after("websocket"));
+  return { udp: after("address"), url: after("websocket") };
+}
+
+export interface Cable {
+  url: string;
+  /** Breaks every connection. */
+  cut(): void;
+  /** Leaves every connection open, but passes nothing more on it. */
+  freeze(): void;
+}
+
+/** Stands between clients and a relay. */
+export async function startCable(t: TestContext, url: string): Promise<Cable> {
+  const ends = new Set<Socket>();
+  const server = createServer({ noDelay: true }, (near) => {
+    const far = connectTCP({ port: Number(new URL(url).port), host: "127.0.0.1", noDelay: true });
+    for (const end of [near, far]) ends.add(end.on("error", () => undefined));
+    near.pipe(far).pipe(near);
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const cut = (): void => ends.forEach((end) => end.destroy());
+  t.after(() => {
+    server.close();
+    cut();
+  });
+  return { url: `ws://127.0.0.1:${(server.address() as AddressInfo).port}`, cut, freeze: () => ends.forEach((end) => end.unpipe().pause()) };
+}
+
+export async function connected(t: TestContext, url: string | string[], config: Config = {}): Promise<Client> {
+  const client = await dial(url, { WebSocket, ...config });
+  t.after(() => void client.close().catch(() => undefined)); // its relay is gone by now
+  return client;
+}
+
+/** Joins the room "r". */
+export async function member(t: TestContext, url: string, config: Config = {}): Promise<Client> {
+  const client = await connected(t, url, config);
+  await client.join({ room: "r" });
+  await next(client, "synced");
+  return client;
+}
+
+export async function next<Type extends RelayEvent["type"]>(client: Client, type: Type): Promise<RelayEvent & { type: Type }> {
+  for (const signal = AbortSignal.timeout(patience); ; ) {
+    const event = await client.next(signal);
+    if (event.type === type) return event as RelayEvent & { type: Type };
+  }
+}

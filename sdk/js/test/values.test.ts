@@ -1,0 +1,49 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { ExtData } from "@msgpack/msgpack";
+import { Interpolator, decode, encode, lerp, taggedChannel } from "../src/index.js";
+
+test("every kind of value survives, and every truncation of it is refused", () => {
+  const sizes = [0, 1, 2, 4, 8, 16, 40, 300, 70_000];
+  const values: unknown[] = [
+    null, true, 1.5, ...[1, 200, 60_000, 4e9, 2 ** 50].flatMap((n) => [n, -n]), new Date(1e12 + 1),
+    ...sizes.flatMap((n) => ["x".repeat(n), new Uint8Array(n), new ExtData(5, new Uint8Array(n))]),
+    ...[3, 20].flatMap((n) => [Array<number>(n).fill(1), Object.fromEntries(Array.from({ length: n }, (_, i) => [`k${i}`, i]))]),
+  ];
+  for (const value of values) {
+    const encoded = encode([value, "end"]);
+    assert.deepEqual(decode(encoded), [value, "end"]);
+    for (let cut = 1; cut <= Math.min(encoded.length, 50); cut++) assert.throws(() => decode(encoded.subarray(0, -cut)), /bad MessagePack/);
+  }
+});
+
+test("hostile bytes are refused before anything is allocated", () => {
+  assert.throws(() => decode(new Uint8Array([0xdd, 0x01, 0xff, 0xff, 0xff])), /a length exceeds/);
+  assert.throws(() => decode(new Uint8Array(100_000).fill(0x91)), /too deeply/);
+  assert.throws(() => decode(encode(Array<number>(70_000).fill(0))), /too many/);
+  assert.throws(() => decode(new Uint8Array([1, 2])), /Extra/);
+  assert.throws(() => decode(encode({ ["__proto__"]: { admin: true } })), /__proto__/);
+});
+
+test("a tagged channel takes only its own types", () => {
+  const events = taggedChannel(3, "ordered", {
+    chat: (value): value is string => typeof value === "string",
+    score: (value): value is number => Number.isFinite(value),
+  });
+  assert.deepEqual(events.message(["score", 7]), { data: new Uint8Array([0x92, 0xa5, ...Buffer.from("score"), 7]), mode: "ordered", channel: 3 });
+  assert.deepEqual(events.decode(encode(["chat", "hi"])), ["chat", "hi"]);
+  for (const bad of [["score", NaN], ["chat", 1], ["constructor", {}], ["chat"], "chat"]) assert.throws(() => events.decode(encode(bad)), TypeError);
+});
+
+test("the interpolator blends, reckons within its bound, and comes to rest", () => {
+  const x = new Interpolator(lerp, { maxAhead: 50 });
+  assert.equal(x.at(0), undefined);
+  x.add(200, 99);
+  x.add(100, 10);
+  x.add(200, 20);
+  assert.deepEqual([0, 100, 150, 200, 250, 275, 300, 9000].map((time) => x.at(time)), [10, 10, 15, 20, 25, 22.5, 20, 20]);
+  x.add(5000, 30);
+  assert.deepEqual([4750, 4875].map((time) => x.at(time)), [20, 25]);
+  for (let n = 0; n < 200; n++) x.add(6000 + n, n);
+  assert.equal(x.at(0), 200 - 128);
+});
