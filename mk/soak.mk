@@ -1,0 +1,10 @@
+.PHONY: soak microbench
+
+SEEDS ?= 10000
+
+soak: ## Run the simulation on 10,000 seeds (SEEDS=N for another number)
+	go test ./relay -run 'TestSimulation$$' -seeds $(SEEDS) -timeout 2h
+
+microbench: ## Benchmark the hot functions, and measure idle memory
+	go test -run '^$$' -bench 'Tick|Ring' ./relay ./room
+	go test -run '^$$' -bench 'Memory' -benchtime 1x ./relay
