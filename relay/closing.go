@@ -31,7 +31,7 @@ func (s *Session) close(now time.Duration, reason *codec.Error) {
 	server.sessions.unregister(s)
 	server.counters.closed(reason.Reason)
 	event := server.log.Debug()
-	if reason.Reason != codec.Left && reason.Reason != codec.Shutdown {
+	if reason.Reason != codec.Left && reason.Reason != codec.Shutdown && reason.Reason != codec.Redirected {
 		event = server.noisy.Info()
 	}
 	event.Stringer("address", s.path.Remote).Str("name", s.identity.name).

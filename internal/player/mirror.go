@@ -69,7 +69,9 @@ func (p *Player) receiveControl(body []byte) error {
 	}
 	switch c.Op {
 	case codec.OpReply:
-		p.requests.answer(c)
+		if p.requests.answer(c) == codec.OpJoin {
+			p.dial.redirects = 0 // the chain has led to an answer
+		}
 		if p.mirror.Self != 0 && !p.outbox.open {
 			p.outbox.open = !p.requests.awaitsRoom() // a refused switch leaves the member where it was
 		}

@@ -83,10 +83,11 @@ func (p *Player) releaseRequests(now time.Duration) {
 	}
 }
 
-func (r *requests) answer(reply *codec.Control) {
+// answer completes a request, and returns what it was.
+func (r *requests) answer(reply *codec.Control) codec.Op {
 	i := slices.IndexFunc(r.sent, func(c call) bool { return c.request.ID == reply.ID })
 	if i < 0 {
-		return
+		return ""
 	}
 	c := r.sent[i]
 	r.sent = slices.Delete(r.sent, i, i+1)
@@ -94,6 +95,7 @@ func (r *requests) answer(reply *codec.Control) {
 		r.joining = false
 	}
 	c.done(reply, reply.Err())
+	return c.request.Op
 }
 
 // awaitsRoom reports whether a join or a leave is unanswered.
