@@ -1,0 +1,18 @@
+export function byID<T extends HTMLElement>(id: string, type: new () => T): T {
+  const found = document.getElementById(id);
+  if (!(found instanceof type)) throw new Error(`the page has no #${id}`);
+  return found;
+}
+
+export function penOf(id: string): CanvasRenderingContext2D {
+  const pen = byID(id, HTMLCanvasElement).getContext("2d");
+  if (!pen) throw new Error("this browser cannot draw on a canvas");
+  return pen;
+}
+
+/** Makes an element. Strings stay text. */
+export function make(tag: string, ...content: (string | Node)[]): HTMLElement {
+  const element = document.createElement(tag);
+  element.append(...content);
+  return element;
+}
