@@ -87,7 +87,8 @@ func (s *Server) seek(ctx context.Context, a *applicant, missed error) error {
 // seekCode judges the guess after the lookup, so that guesses made at once cannot all pass the limit.
 func (s *Server) seekCode(ctx context.Context, a *applicant) (node *clusterlink.Node, err error) {
 	d := &s.directory
-	if code := normalizeCode(a.request.Code); len(code) == codeLength {
+	code := normalizeCode(a.request.Code)
+	if len(code) == codeLength {
 		node, err = d.cluster.FindCode(ctx, a.game, code)
 	}
 	d.mu.Lock()
@@ -95,7 +96,9 @@ func (s *Server) seekCode(ctx context.Context, a *applicant) (node *clusterlink.
 	if !d.guesses.open(s.now(), a.prefix) {
 		return nil, errGuessing
 	}
-	if node == nil && err == nil {
+	if err != nil {
+		d.guesses.failOnce(s.now(), a.prefix, code)
+	} else if node == nil {
 		d.guesses.fail(s.now(), a.prefix)
 	}
 	return node, err

@@ -59,9 +59,10 @@ func normalizeCode(typed string) string {
 // guesses limits wrong codes and passwords by address prefix, so that reconnecting resets nothing. When
 // the table is full, new prefixes share one quota.
 type guesses struct {
-	byPrefix map[netip.Prefix]*backpressure.Quota
-	overflow backpressure.Quota
-	unshared map[netip.Prefix]int // what the cluster has not been told; nil outside one
+	byPrefix  map[netip.Prefix]*backpressure.Quota
+	overflow  backpressure.Quota
+	unshared  map[netip.Prefix]int    // what the cluster has not been told; nil outside one
+	undecided map[netip.Prefix]string // the last code that the cluster could not look up
 }
 
 func (g *guesses) open(now time.Duration, prefix netip.Prefix) bool {
@@ -75,6 +76,20 @@ func (g *guesses) fail(now time.Duration, prefix netip.Prefix) {
 	g.charge(now, prefix, 1)
 	if g.unshared != nil && (len(g.unshared) < maxGuessers || g.unshared[prefix] > 0) {
 		g.unshared[prefix]++
+	}
+}
+
+// failOnce is for a code that the cluster could not look up. The guesser has still learnt that it opens
+// nothing here, so it counts; but the client is told to retry, and doing so must not count again.
+func (g *guesses) failOnce(now time.Duration, prefix netip.Prefix, code string) {
+	if g.undecided[prefix] == code {
+		return
+	}
+	if g.fail(now, prefix); g.byPrefix[prefix] != nil {
+		if g.undecided == nil {
+			g.undecided = map[netip.Prefix]string{}
+		}
+		g.undecided[prefix] = code
 	}
 }
 
@@ -111,4 +126,5 @@ func (g *guesses) charge(now time.Duration, prefix netip.Prefix, count int) {
 func (g *guesses) forget(now time.Duration) {
 	forgiven := backpressure.Rate{PerSecond: guessRate.PerSecond, Burst: 0.01}
 	maps.DeleteFunc(g.byPrefix, func(_ netip.Prefix, quota *backpressure.Quota) bool { return quota.Open(now, forgiven) })
+	maps.DeleteFunc(g.undecided, func(prefix netip.Prefix, _ string) bool { return g.byPrefix[prefix] == nil })
 }
