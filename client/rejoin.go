@@ -19,6 +19,8 @@ import (
 const (
 	rejoinWatch = 100 * time.Millisecond
 	rejoinPause = 250 * time.Millisecond // and up to twice that, so that a node's clients do not all return at once
+	// triesPerNode is how often a node that says to retry is asked, before the next, which may be the dead one.
+	triesPerNode = 8
 )
 
 // relayFailures are the reasons that say nothing against the client, so another node may do better.
@@ -89,13 +91,15 @@ func isAny(err error, reasons []error) bool {
 }
 
 func (r *Rejoiner) join(ctx context.Context, request JoinRequest) (*stay, error) {
-	for giveUp := time.Now().Add(r.config.GiveUp); ; {
+	for tries, giveUp := 1, time.Now().Add(r.config.GiveUp); ; tries++ {
 		c, err := Connect(r.addresses[0], r.config.Client)
-		r.addresses = append(r.addresses[1:], r.addresses[0])
 		if err != nil {
 			return nil, codec.BadRequest.With("%v", err)
 		}
-		if err = c.Join(request).Wait(ctx); err == nil {
+		if err = c.Join(request).Wait(ctx); !errors.Is(err, codec.TryAgain) || tries%triesPerNode == 0 {
+			r.addresses = append(r.addresses[1:], r.addresses[0])
+		}
+		if err == nil {
 			return &stay{client: c, judged: make(chan struct{}), over: make(chan struct{})}, nil
 		}
 		_ = c.Close() // it has sent nothing
@@ -122,15 +126,15 @@ func (r *Rejoiner) keepSeat(ctx context.Context, s *stay, room Room) {
 		}
 		errors.As(loss, &s.lost)
 		close(s.judged)
-		closed := make(chan error, 1)
-		go func(dead *Client) { closed <- dead.Close() }(s.client) // it lingers for answers that will not come
+		var closing sync.WaitGroup
+		closing.Go(func() { _ = s.client.Close() }) // it lingers for answers that will not come
 		if s.next, s.err = r.join(ctx, r.requestFor(&room)); s.err == nil {
 			r.resume(s.next)
 		} else if ctx.Err() != nil {
 			s.err = &codec.Error{Reason: codec.Left}
 		}
 		close(s.over)
-		if <-closed; s.err != nil {
+		if closing.Wait(); s.err != nil {
 			return
 		}
 	}
