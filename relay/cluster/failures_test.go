@@ -287,3 +287,18 @@ func TestARejoinerOutlivesAShutdownButNotAKick(t *testing.T) {
 	c.want(player.SetState(0, nil), codec.Kicked)
 	c.must(player.Close())
 }
+
+func TestAnOutageLiftsNoLimitOnGuesses(t *testing.T) {
+	c := newCluster(t, 1, 0)
+	c.nats.Stop()
+	player := c.connect(c.nodes[0], client.Config{})
+	for range 15 {
+		c.want(player.Join(client.JoinRequest{Code: "2222222"}).Wait(c.ctx), codec.TryAgain)
+	}
+	for i := range 25 {
+		if errors.Is(player.Join(client.JoinRequest{Code: fmt.Sprintf("%07d", i)}).Wait(c.ctx), codec.RateLimited) {
+			return
+		}
+	}
+	t.Error("25 different codes were all answered")
+}

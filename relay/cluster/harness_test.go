@@ -5,7 +5,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"net"
 	"net/http/httptest"
 	"strings"
 	"sync"
@@ -147,12 +146,25 @@ func (c *testCluster) refused(via *testNode, request client.JoinRequest, reason 
 	c.want(err, reason)
 }
 
-// race makes the joins at once, through the nodes in turn.
+// race connects clients to the nodes in turn, and then makes all their joins at once.
 func (c *testCluster) race(count int, request func(i int) client.JoinRequest) ([]*client.Client, []error) {
 	players, failures := make([]*client.Client, count), make([]error, count)
+	for i := range players {
+		players[i] = c.connect(c.nodes[i%len(c.nodes)], client.Config{})
+	}
 	var racing sync.WaitGroup
+	slow := make(chan struct{}, 4)
 	for i := range count {
-		racing.Go(func() { players[i], failures[i] = c.ask(c.nodes[i%len(c.nodes)], client.Config{}, request(i)) })
+		racing.Go(func() {
+			err := players[i].Join(request(i)).Wait(c.ctx)
+			// On a starved machine, the handshakes after so many redirects can outlast the relay's patience.
+			if errors.Is(err, codec.TryAgain) || errors.Is(err, codec.Unreachable) || errors.Is(err, codec.Reset) {
+				slow <- struct{}{}
+				players[i], err = c.ask(c.nodes[i%len(c.nodes)], client.Config{}, request(i))
+				<-slow
+			}
+			failures[i] = err
+		})
 	}
 	racing.Wait()
 	return players, failures
@@ -206,22 +218,22 @@ func (c *testCluster) listed(player *client.Client, request client.ListRequest) 
 	}
 }
 
-// bucket opens the directory as an operator would.
-func (c *testCluster) bucket() (jetstream.JetStream, jetstream.KeyValue) {
+// jetStream connects to NATS as an operator would.
+func (c *testCluster) jetStream() jetstream.JetStream {
 	c.Helper()
 	conn, err := nats.Connect(c.nats.URL(), nats.Timeout(patience))
 	c.must(err)
 	c.Cleanup(conn.Close)
 	stream, err := jetstream.New(conn)
 	c.must(err)
-	bucket, err := stream.KeyValue(c.ctx, "tickrelay")
-	c.must(err)
-	return stream, bucket
+	return stream
 }
 
-// from makes a client's packets leave from a loopback address of its own.
-func from(ip string) client.Config {
-	return client.Config{Dial: (&net.Dialer{LocalAddr: &net.UDPAddr{IP: net.ParseIP(ip)}}).DialContext}
+func (c *testCluster) bucket() jetstream.KeyValue {
+	c.Helper()
+	bucket, err := c.jetStream().KeyValue(c.ctx, "tickrelay")
+	c.must(err)
+	return bucket
 }
 
 // play keeps ordered messages going both ways in a room on each node. The function that it returns

@@ -91,7 +91,7 @@ func TestCodesAndPasswordsWorkThroughAnyNode(t *testing.T) {
 	_, err := c.ask(c.nodes[1], client.Config{Game: "another"}, client.JoinRequest{Code: code, Password: password})
 	c.want(err, codec.RoomNotFound)
 
-	_, bucket := c.bucket()
+	bucket := c.bucket()
 	keys, err := bucket.Keys(c.ctx)
 	c.must(err)
 	for _, key := range keys {
@@ -189,7 +189,7 @@ func TestAClosedRoomLeavesNothingBehind(t *testing.T) {
 	c.takeOver(c.nodes[1], "again").Close("")
 	c.open(c.nodes[1], relay.RoomSpec{Name: "orphan"})
 	c.nodes[1].member.Close()
-	stream, _ := c.bucket()
+	stream := c.jetStream()
 	c.eventually("the bucket held one lease, and no marker", func() bool {
 		bucket, err := stream.Stream(c.ctx, "KV_tickrelay")
 		c.must(err)

@@ -23,7 +23,7 @@ func TestGameTrafficWritesNothingToTheDirectory(t *testing.T) {
 			return len(rooms) == 2 && rooms[1-i].Members == 2
 		})
 	}
-	_, bucket := c.bucket()
+	bucket := c.bucket()
 	changes, err := bucket.WatchAll(c.ctx, jetstream.UpdatesOnly())
 	c.must(err)
 	for range 6 {
@@ -80,4 +80,26 @@ func TestDirectoryTraffic(t *testing.T) {
 		c.want(seeker.Join(client.JoinRequest{Room: fmt.Sprintf("%016d", i), How: codec.JoinExisting}).Wait(c.ctx), codec.RoomNotFound)
 	})
 	perRoom("a room closes", func(i int) { opened[i].Close("") })
+}
+
+// TestManyRoomsAreClaimedAgain prints figures of docs/cluster.md.
+func TestManyRoomsAreClaimedAgain(t *testing.T) {
+	if !*defaultTimings {
+		t.Skip("a measurement, which make test-cluster runs")
+	}
+	const rooms = 2000
+	c := newCluster(t, 2, 0)
+	for i := range rooms {
+		c.open(c.nodes[0], relay.RoomSpec{Name: fmt.Sprintf("%04d", i)})
+	}
+	c.nats.Forget()
+	c.nats.Restart()
+	restarted := time.Now()
+	stream := c.jetStream()
+	c.eventually("every name and code was written again", func() bool {
+		bucket, _ := stream.Stream(c.ctx, "KV_tickrelay")
+		return bucket != nil && bucket.CachedInfo().State.NumSubjects >= 2*rooms+2
+	})
+	t.Logf("%d rooms were claimed again %v after NATS came back empty", rooms, time.Since(restarted))
+	c.join(c.nodes[1], client.JoinRequest{Room: "1999", How: codec.JoinExisting})
 }
