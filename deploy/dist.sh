@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # dist.sh VERSION OS/ARCH... writes an archive for each platform, and SHA256SUMS, to dist/.
 set -euo pipefail
+shopt -s nullglob
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 version=$1
 shift

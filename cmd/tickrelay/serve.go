@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
@@ -61,12 +62,17 @@ func (c *serveCommand) parts() []servePart {
 // Run serves until a signal, or the admin API, has drained the relay.
 func (c *serveCommand) Run() error {
 	log := c.Log.logger(os.Stderr)
+	c.settings.warnOfMisspeltVariables(log)
 	config, err := c.relayConfig(&log)
 	if err != nil {
 		return usageError{err}
 	}
 	if c.CheckConfig {
 		return c.settings.print(os.Stdout)
+	}
+	if os.Getenv("GOGC") == "" {
+		// Steady ticks allocate nothing, so collecting sooner costs little and saves a quarter of the heap.
+		debug.SetGCPercent(50)
 	}
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"github.com/alecthomas/kong"
+	"github.com/rs/zerolog"
 )
 
 const variablePrefix = "TICKRELAY_"
@@ -50,7 +51,8 @@ func loadSettings(parsed *kong.Context) (*settings, error) {
 	for _, flag := range s.flags {
 		for _, variable := range append(slices.Clone(flag.Envs), variableName(flag.Name)) {
 			// Compose and systemd pass on variables that are empty, meaning unset.
-			if text := strings.TrimSpace(os.Getenv(variable)); text != "" {
+			// Kubernetes sets TICKRELAY_PORT to a URL in every pod beside a service named tickrelay.
+			if text := strings.TrimSpace(os.Getenv(variable)); text != "" && (flag.Name != "port" || !strings.Contains(text, "://")) {
 				s.given[flag.Name] = setting{fromVariable, variable, text}
 			}
 		}
@@ -75,6 +77,33 @@ func loadSettings(parsed *kong.Context) (*settings, error) {
 		}
 	}
 	return s, errors.Join(faults...)
+}
+
+// warnOfMisspeltVariables is no error, because other commands and other programs use the prefix too.
+func (s *settings) warnOfMisspeltVariables(log zerolog.Logger) {
+	for _, entry := range os.Environ() {
+		variable, _, _ := strings.Cut(entry, "=")
+		if rest, ours := strings.CutPrefix(variable, variablePrefix); ours {
+			name := flagSpelling(rest)
+			if meant := nearest(name, s.keys()); meant != name && levenshtein.ComputeDistance(name, meant) <= 2 {
+				log.Warn().Str("variable", variable).Msgf("unknown variable (did you mean %s?)", variableName(meant))
+			}
+		}
+	}
+}
+
+// keys returns the names that a configuration file may have.
+func (s *settings) keys() (names []string) {
+	for _, flag := range s.flags {
+		if !onlyAFlag(flag.Name) {
+			names = append(names, flag.Name)
+		}
+	}
+	return names
+}
+
+func flagSpelling(key string) string {
+	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(key, "--"), "_", "-"))
 }
 
 // checkSetting parses the value on trial, because kong would blame the flag for a variable or a key.

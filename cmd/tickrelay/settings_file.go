@@ -7,10 +7,12 @@ import (
 	"io"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/alecthomas/kong"
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -51,16 +53,11 @@ func (s *settings) readFile(path string) error {
 	if err != nil {
 		return err
 	}
-	var known []string
-	for _, flag := range s.flags {
-		if !onlyAFlag(flag.Name) {
-			known = append(known, flag.Name)
-		}
-	}
+	known := s.keys()
 	var faults []error
 	spelling := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(table)) {
-		name := strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(key, "--"), "_", "-"))
+		name := flagSpelling(key)
 		_, section := table[key].(map[string]any)
 		switch {
 		case !slices.Contains(known, name) && section:
@@ -69,12 +66,22 @@ func (s *settings) readFile(path string) error {
 			faults = append(faults, fmt.Errorf("%s: unknown key %q (did you mean %s?)", path, key, nearest(name, known)))
 		case spelling[name] != "":
 			faults = append(faults, fmt.Errorf("%s: %s and %s are the same key", path, spelling[name], key))
+		case s.wouldRespell(name, table[key]):
+			faults = append(faults, fmt.Errorf("%s: %s: put the value in quotes, or TOML reads it as a number", path, key))
 		case s.given[name].source == unset:
 			s.given[name] = setting{fromFile, path + ": " + key, asFlagText(table[key])}
 		}
 		spelling[name] = key
 	}
 	return errors.Join(faults...)
+}
+
+// wouldRespell reports whether a flag that takes text was given a number that may have been spelt otherwise, as 1.10 for 1.1.
+func (s *settings) wouldRespell(name string, value any) bool {
+	flag := s.flags[slices.IndexFunc(s.flags, func(flag *kong.Flag) bool { return flag.Name == name })]
+	_, fraction := value.(float64)
+	_, whole := value.(int64)
+	return flag.Target.Kind() == reflect.String && (fraction || whole && isSecret(flag))
 }
 
 // parseTOML also takes a value as it would follow a flag, such as 30s or :7777, without TOML's quotes.
@@ -94,6 +101,15 @@ func parseTOML(path, text string) (map[string]any, error) {
 		row, _ := syntax.Position()
 		line := &lines[min(max(row, 1), len(lines))-1]
 		key, value, assigns := strings.Cut(*line, "=")
+		// Text that was copied from a web page has no-break spaces, which TOML does not know.
+		trimmed := strings.TrimSpace(key)
+		if assigns {
+			trimmed += "=" + strings.TrimSpace(value)
+		}
+		if trimmed != *line && repairs < mostRepairs {
+			*line = trimmed
+			continue
+		}
 		quoted, bare := quoteBareValue(value)
 		switch problem := strings.TrimPrefix(err.Error(), "toml: "); {
 		case !assigns:

@@ -56,6 +56,16 @@ func TestFlagsOverrideVariablesOverrideTheFile(t *testing.T) {
 	}
 }
 
+func TestStrayVariables(t *testing.T) {
+	t.Setenv("TICKRELAY_PORT", "udp://10.0.0.1:7777")
+	t.Setenv("TICKRELAY_SERVICE_HOST", "10.0.0.1")
+	t.Setenv("TICKRELAY_TICKRATE", "30")
+	log := newToolRun(t, "serve", "--check-config").begin(t).wantExit(t, 0).log.String()
+	if strings.Count(log, "\n") != 1 || !strings.Contains(log, "did you mean TICKRELAY_TICK_RATE?") {
+		t.Errorf("the log is %s", log)
+	}
+}
+
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const clean = "listen = \":9\"\ntick-rate = 30\nmax-backlog = 3145728\nseat-timeout = \"45s\"\nnode = \"é 1\"\n"
 	var wide []byte
@@ -66,6 +76,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"clean": clean, "byte-order mark": "\ufeff" + clean, "UTF-16": string(wide),
 		"CRLF and blank lines": strings.ReplaceAll(clean, "\n", " \r\n\r\n\t"), "CR": strings.ReplaceAll(clean, "\n", "\r"),
 		"underscores and capitals": strings.NewReplacer("-", "_", "listen", "LISTEN").Replace(clean),
+		"no-break spaces":          strings.NewReplacer(" = ", "\u00a0=\u00a0", "\n", "\u00a0\n\u00a0").Replace(clean),
 		"units":                    strings.Replace(clean, "3145728", `"3 mib"`, 1),
 		"no quotes":                "listen=:9\ntick-rate='30'\nmax-backlog = 3MiB # enough\nseat-timeout =\t45s\nnode = é 1",
 	} {
@@ -90,6 +101,8 @@ func TestFaultsInAFileNameItAndTheKey(t *testing.T) {
 		"tick-rate = 1\ntick-rate = 2":     "tick-rate is already defined",
 		"tick-rate: 30":                    "line 1",
 		"\nnode = “a”":                     `line 2, key "node"`,
+		"node = 1.10":                      "node: put the value in quotes",
+		"admin-token = 1_000":              "admin-token: put the value in quotes",
 		"node =":                           `line 1, key "node"`,
 		"seat-timeout = 30":                "seat-timeout: expected a duration with a unit",
 		"max-backlog = '1,5MiB'":           "max-backlog: expected a size",

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"encoding/json"
+	"net"
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/tickrelay/tickrelay/relay"
+)
+
+// startPingPath forwards one client's datagrams to the relay and back, if pass, which may change them, agrees.
+func startPingPath(t *testing.T, to netip.AddrPort, pass func(datagram []byte, upward bool) bool) string {
+	socket, err := net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = socket.Close() })
+	go func() {
+		var caller netip.AddrPort
+		for buffer := make([]byte, 2048); ; {
+			n, from, err := socket.ReadFromUDPAddrPort(buffer)
+			if err != nil {
+				return
+			}
+			next := caller
+			if from != to {
+				caller, next = from, to
+			}
+			if pass(buffer[:n], from != to) {
+				_, _ = socket.WriteToUDPAddrPort(buffer[:n], next)
+			}
+		}
+	}()
+	return socket.LocalAddr().String()
+}
+
+func TestPingTellsFaultsApart(t *testing.T) {
+	const helloVersionAt, oldestAt, newestAt = 3, 17, 19
+	for _, c := range []struct {
+		name, result string
+		otherKey     bool
+		pass         func(datagram []byte, upward bool) bool
+	}{
+		{"a good path", "ok", false, func([]byte, bool) bool { return true }},
+		{"no answer", "unreachable", false, func([]byte, bool) bool { return false }},
+		{"another key", "wrong_key", true, func([]byte, bool) bool { return true }},
+		{"another version", "wrong_version", false, func(datagram []byte, upward bool) bool {
+			// The relay refuses the hello, and then seems to speak only a later version.
+			if upward {
+				datagram[helloVersionAt]++
+			} else {
+				datagram[oldestAt], datagram[newestAt] = 99, 99
+			}
+			return true
+		}},
+		{"small going up", "large_datagrams_lost", false, func(datagram []byte, upward bool) bool { return !upward || len(datagram) < 1150 }},
+		{"small going down", "large_datagrams_lost", false, func(datagram []byte, upward bool) bool { return upward || len(datagram) < 1150 }},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			server := startToolRelay(t, relay.Config{})
+			key, status, timeout := server.PublicKey(), 1, "1m"
+			if c.otherKey {
+				key = relay.NewKey().Public()
+			}
+			switch c.result {
+			case "ok":
+				status = 0
+			case "unreachable":
+				timeout = "300ms"
+			}
+			address := "tickrelay://" + key + "@" + startPingPath(t, server.Addr(), c.pass)
+			run := newToolRun(t, "ping", address, "--json", "-c", "2", "--timeout", timeout).begin(t).wantExit(t, status)
+			var report pingReport
+			if err := json.Unmarshal(run.out.Bytes(), &report); err != nil || report.Result != c.result {
+				t.Fatalf("got %s (%v), want %s", &run.out, err, c.result)
+			}
+			if status == 0 && (report.Echoes[1].Received != 2 || report.Echoes[1].Median <= 0) || status == 1 && !strings.Contains(run.log.String(), c.result) {
+				t.Errorf("got %s%s", &run.out, &run.log)
+			}
+		})
+	}
+}
