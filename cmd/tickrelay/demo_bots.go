@@ -95,7 +95,7 @@ func (b *demoBot) handle(event *client.Event) error {
 	if event.From == b.self { // it changes nothing but gems
 		b.score++
 		b.client.SetMemberProperties(0, codec.Properties{arena.ScoreProperty: strconv.Itoa(b.score)}, nil)
-		if rand.N(8) == 0 {
+		if rand.N(25) == 0 {
 			_ = demoChat.Send(b.client.TrySend, arena.Chat{Text: demoBotLines[rand.N(len(demoBotLines))]}) // a boast can be spared
 		}
 	}

@@ -90,9 +90,9 @@ func drawBackdrop(gtx layout.Context) {
 	gtx, stack, _ := camera{centre: arena.Point{X: arena.Width / 2, Y: arena.Height / 2}}.look(gtx)
 	defer stack.Pop()
 	drawFloor(gtx.Ops)
-	for id := codec.MemberID(45); id < 140; id += 3 {
+	for id := codec.MemberID(8); id < 36; id++ {
 		pose := arena.Spawn(id)
-		pose.Heading = int(id) * 77
+		pose.X, pose.Y, pose.Heading = 2*pose.X-arena.Width/2, 2*pose.Y-arena.Height/2, int(id)*77
 		drawBody(gtx.Ops, pose, arena.Color(id), false)
 	}
 }

@@ -41,7 +41,7 @@ func (p Pose) Point() Point { return Point{p.X, p.Y} }
 
 // Spawn returns where a member begins: on a spiral round the centre, so that the first players see each other.
 func Spawn(id codec.MemberID) Pose {
-	turn := float64(id % 144)
+	turn := float64(id % 36)
 	radius, angle := 50*math.Sqrt(turn), 2.4*turn
 	return Pose{X: math.Round(Width/2 + radius*math.Cos(angle)), Y: math.Round(Height/2 + radius*math.Sin(angle)), Heading: 90}
 }

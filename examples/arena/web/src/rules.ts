@@ -30,7 +30,7 @@ export interface Pose extends Point {
 }
 
 export function spawn(id: number): Pose {
-  const turn = id % 144;
+  const turn = id % 36;
   const [radius, angle] = [50 * Math.sqrt(turn), 2.4 * turn];
   return { x: Math.round(width / 2 + radius * Math.cos(angle)), y: Math.round(height / 2 + radius * Math.sin(angle)), heading: 90, moving: false };
 }

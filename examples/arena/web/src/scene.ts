@@ -32,7 +32,10 @@ export function drawWorld(pen: Pen, world: World, me: Player, camera: Point, now
 /** Draws the still scene behind the menu. */
 export function drawBackdrop(pen: Pen): void {
   look(pen, { x: width / 2, y: height / 2 });
-  for (let id = 45; id < 140; id += 3) drawBody(pen, { ...spawn(id), heading: id * 77 }, color(id), false);
+  for (let id = 8; id < 36; id++) {
+    const { x, y } = spawn(id);
+    drawBody(pen, { x: 2 * x - width / 2, y: 2 * y - height / 2, heading: id * 77, moving: false }, color(id), false);
+  }
 }
 
 export function drawMinimap(pen: Pen, world: World, me: Player): void {
