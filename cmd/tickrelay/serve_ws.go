@@ -32,6 +32,7 @@ type wsFlags struct {
 
 	config      ws.Config
 	certificate *wsCertificate
+	url         string
 }
 
 func (f *wsFlags) configure(config *relay.Config) error {
@@ -103,7 +104,8 @@ func (f *wsFlags) start(_ context.Context, server *relay.Server, log zerolog.Log
 		ErrorLog: stdlog.New(io.Discard, "", 0), // any scanner could fill the log with failed handshakes
 	}
 	web.SetKeepAlivesEnabled(false)
-	fmt.Printf("websocket %s://%s\n", scheme, &bound)
+	f.url = scheme + "://" + bound.String()
+	fmt.Println("websocket", f.url)
 	go func() {
 		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			log.Error().Err(err).Msg("the WebSocket listener failed")

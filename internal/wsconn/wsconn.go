@@ -79,10 +79,10 @@ func (c *Conn) Read(b []byte) (int, error) {
 		return 0, codec.ProtocolError.With("messages must be binary")
 	}
 	n, err := io.ReadFull(message, b[:session.MaxDatagram+1])
-	switch err { //nolint:errorlint // a wrapped end is the end of the connection, not of the message
-	case nil:
+	switch {
+	case err == nil:
 		return 0, codec.MessageTooLarge.With("a datagram has at most %d bytes", session.MaxDatagram)
-	case io.EOF, io.ErrUnexpectedEOF:
+	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF): // one that was cut short fails its tag
 		return n, nil
 	}
 	return 0, err

@@ -71,8 +71,8 @@ func (g *gateway) sendEvents(now time.Duration) (due time.Duration) {
 	}
 	if all, reliable := g.collect(now, g.window.room(now)); all.count > 0 {
 		g.socket.send(encodeFrame(g.header(now, g.window.add(now, len(all.bytes), reliable)), all))
-		if len(g.inbox) > 0 && g.unanswered < maxUnanswered {
-			return now // commands may have waited for these replies to go
+		if g.player.HasEvents() || len(g.replies) > 0 || len(g.inbox) > 0 {
+			return now // there may be room for more, and commands may have waited for these replies to go
 		}
 	}
 	taken, freed := g.taken-g.reported.Taken, g.reported.Queued-g.player.Stats(now).SendQueue

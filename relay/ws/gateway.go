@@ -47,7 +47,7 @@ type gateway struct {
 	tunnel    *tunnel.Tunnel
 	datagrams *tunnel.Queue
 	buffer    [session.MaxDatagram]byte
-	flushNow  bool
+	flushBy   time.Duration // kept, since a deadline for pacing moves with the time of asking
 
 	socket             *socket // nil while the client is away
 	secret, usedSecret digest
@@ -190,12 +190,13 @@ func (g *gateway) service(now time.Duration) (due time.Duration) {
 	if !g.quiet {
 		g.takeCommands(now)
 		due = g.sendEvents(now)
-		if g.flushNow || now >= g.player.Deadline(now) {
-			g.flushNow = false
+		if now >= min(g.flushBy, g.player.Deadline(now)) {
+			g.flushBy = session.Never
 			g.player.Flush(now, g)
 			due = min(due, g.sendEvents(now)) // a flush can end the session
 		}
-		due = min(due, g.player.Deadline(now))
+		g.flushBy = min(g.flushBy, g.player.Deadline(now))
+		due = min(due, g.flushBy)
 	}
 	g.account(now)
 	if g.player.Err() != nil {

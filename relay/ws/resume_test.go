@@ -2,6 +2,9 @@ package ws_test
 
 import (
 	"bytes"
+	"io"
+	"net"
+	"net/http"
 	"strconv"
 	"testing"
 	"time"
@@ -57,6 +60,25 @@ func TestResumeLosesAndDoublesNothing(t *testing.T) {
 	}
 	sendUpTo(rounds*each + 1)
 	s.wantNumbered(peer, 0, rounds*each+1)
+}
+
+func TestCutInsideAMessageKeepsTheSession(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, relay.Config{}, ws.Config{})
+	const header = "\x82\xe4\x00\x00\x00\x00" // binary, 100 bytes, a mask of zeros
+	for _, part := range []string{header[:1], header, header + "\x91", "\x02\x81\x00\x00\x00\x00\x91"} {
+		var link cutter
+		b := s.open(&websocket.DialOptions{HTTPClient: &http.Client{Transport: &http.Transport{DialContext: link.dial}}})
+		b.say(fields{"op": "connect"})
+		b.await("connected")
+		tcp := link.conns[0].(*net.TCPConn)
+		must(io.WriteString(tcp, part))
+		check(t, tcp.CloseWrite())
+		b.wantCloseFrame(codec.TryAgain)
+		if b.resume(b.secret); b.read().Secret == nil {
+			t.Fatalf("a cut after %q ended the session", part)
+		}
+	}
 }
 
 func TestSecretChangesAtEachUseAndSurvivesALostReply(t *testing.T) {

@@ -133,3 +133,19 @@ func TestHandlerOverItsMemoryClosesTheLargestHolder(t *testing.T) {
 	heavy.wantClosed(codec.OutOfMemory)
 	light.await("member_left")
 }
+
+// A gateway that missed its deadlines for pacing would take minutes.
+func TestLargeMessagesGoUp(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, relay.Config{UploadRate: 8 << 20}, ws.Config{})
+	peer, b := s.udpMember(), s.browserMember()
+	for range 6 {
+		b.say(fields{"op": "send", "mode": 3, "data": make([]byte, 1<<20)})
+		for peer.Stats().ReceiveQueue == 0 {
+			b.say(fields{"op": "ping"})
+			b.await("pong")
+			time.Sleep(50 * time.Millisecond)
+		}
+		s.await(peer, client.Message)
+	}
+}

@@ -54,7 +54,7 @@ func (g *gateway) takeCommands(now time.Duration) {
 		g.inboxCost -= g.inbox[0].cost
 		g.inbox[0], g.inbox = command{}, g.inbox[1:]
 		g.taken++
-		g.flushNow = true
+		g.flushBy = now
 	}
 	if len(g.inbox) == 0 {
 		g.inbox = nil

@@ -13,6 +13,8 @@ const (
 	// lateAfter is how much longer than the shortest round trip an acknowledgement may take before the
 	// client counts as behind.
 	lateAfter = 100 * time.Millisecond
+	// After this many late round trips with the smallest window, the path itself has become longer.
+	longerPathAfter = 8
 )
 
 // sentFrame waits for its acknowledgement.
@@ -31,6 +33,7 @@ type window struct {
 	bytes    int
 	limit    int
 	shortest time.Duration // round trip of this connection; 0 until one is measured
+	late     int           // round trips in a row, with the smallest window
 	limited  bool          // the limit was reached since it last changed
 	changed  int64         // the last frame that was sent under an earlier limit
 }
@@ -43,12 +46,13 @@ func (w *window) restart(now time.Duration) {
 	}
 }
 
-// room returns the bytes that may be sent now. One event may overshoot it.
+// room returns the size of the next frame, which one event may overshoot. A window takes several, so
+// that the link is not idle while an acknowledgement is on its way.
 func (w *window) room(now time.Duration) int {
 	if len(w.frames) >= maxUnacknowledged || len(w.frames) > 0 && now-w.frames[0].at > w.shortest+lateAfter {
 		return 0
 	}
-	return w.limit - w.bytes
+	return min(w.limit-w.bytes, w.limit/4)
 }
 
 func (w *window) add(now time.Duration, size int, reliable events) (seq int64) {
@@ -76,11 +80,16 @@ func (w *window) acknowledge(now time.Duration, seq int64) {
 	switch delay := took - w.shortest; {
 	case seq <= w.changed:
 		return
+	case delay > lateAfter && w.limit == minWindow:
+		if w.late++; w.late >= longerPathAfter {
+			w.shortest, w.late = took, 0
+		}
 	case delay > lateAfter:
-		w.limit = max(minWindow, w.limit/2)
+		w.limit, w.late = max(minWindow, w.limit/2), 0
 	case delay < lateAfter/2 && w.limited:
 		w.limit = min(maxWindow, w.limit+w.limit/2)
 	default:
+		w.late = 0
 		return
 	}
 	w.limited, w.changed = false, w.lastSeq

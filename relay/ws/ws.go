@@ -112,7 +112,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer place.release()
 	s := newSocket(remote, place)
-	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{
+	conn, err := websocket.Accept(strictEnd{w}, r, &websocket.AcceptOptions{
 		Subprotocols:       []string{subprotocol, wsconn.Subprotocol},
 		InsecureSkipVerify: true, // the origin is checked above, with a reason
 		OnPongReceived:     func(context.Context, []byte) { s.hear() },

@@ -74,11 +74,13 @@ export class Client implements AsyncIterable<RelayEvent> {
 
   /** Waits for an event. When the session has ended and all earlier events are read, it rejects with why. */
   async next(signal?: AbortSignal): Promise<RelayEvent> {
-    for (const session = this.#session; ; await session.changed(signal)) {
+    const session = this.#session;
+    for (;;) {
       const event = session.inbox.take(performance.now());
       session.acknowledge(performance.now());
       if (event && event.type !== "closed") return event;
       if (session.error) throw session.error;
+      await session.changed(signal);
     }
   }
 
@@ -281,8 +283,10 @@ export function connect(address: string | readonly string[], config?: Config): C
 /** The same, but waits until the relay has accepted the client. */
 export async function dial(address: string | readonly string[], config?: Config): Promise<Client> {
   const client = connect(address, config);
-  for (const session = sessionOf(client); !session.connected; await session.changed()) {
+  const session = sessionOf(client);
+  while (!session.connected) {
     if (session.error) throw session.error;
+    await session.changed();
   }
   return client;
 }

@@ -16,8 +16,10 @@ export const bytes = (text: string): Uint8Array => new TextEncoder().encode(text
 export const text = (data: Uint8Array): string => new TextDecoder().decode(data);
 
 export async function until(what: string, done: () => unknown): Promise<void> {
-  for (const giveUp = Date.now() + patience; !(await done()); await sleep(10)) {
+  const giveUp = Date.now() + patience;
+  while (!(await done())) {
     if (Date.now() > giveUp) throw new Error(`never happened: ${what}`);
+    await sleep(10);
   }
 }
 
