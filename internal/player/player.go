@@ -328,13 +328,14 @@ type Stats struct {
 	SendRate     int // bytes a second that the path is believed to take
 	SendQueue    int // bytes that are not acknowledged
 	ReceiveQueue int // events
+	ReceiveBytes int // that those events hold
 	Reassembly   int // bytes
 	Dropped      uint64
 }
 
 // Stats returns the figures so far.
 func (p *Player) Stats(now time.Duration) Stats {
-	stats := Stats{Stats: p.conn.Stats(), ReceiveQueue: p.events.len(), Dropped: p.events.dropped}
+	stats := Stats{Stats: p.conn.Stats(), ReceiveQueue: p.events.len(), ReceiveBytes: p.events.bytes, Dropped: p.events.dropped}
 	if p.inSession() {
 		backlog, _ := p.conn.Queue.Backlog(now)
 		queue := p.conn.Queue.Stats()

@@ -234,7 +234,7 @@ func (g *gateway) watchClient(now time.Duration) {
 // account closes a session that holds more than its share while the handler is over its limit.
 func (g *gateway) account(now time.Duration) {
 	h, stats := g.handler, g.player.Stats(now)
-	held := g.inboxCost + g.replyBytes + g.window.bytes + stats.SendQueue + stats.Reassembly + 64*stats.ReceiveQueue
+	held := g.inboxCost + g.replyBytes + g.window.bytes + stats.SendQueue + stats.Reassembly + stats.ReceiveBytes
 	if held == g.held {
 		return
 	}
