@@ -18,7 +18,9 @@ import (
 	"github.com/tickrelay/tickrelay/internal/session"
 )
 
-func init() { addCommand("ping", "Check the path to a relay, and say what is wrong with it.", &pingCommand{}) }
+func init() {
+	addCommand("ping", "Check the path to a relay, and say what is wrong with it.", &pingCommand{})
+}
 
 const (
 	smallEcho = 64
