@@ -20,8 +20,8 @@ func Example() {
 	x.Add(interp.TickTime(66, 60), 10)
 
 	// For each frame: x.At(c.Clock().Time - delay)
-	for _, at := range []time.Duration{1050, 1150, 5000} {
-		fmt.Println(x.At(at * time.Millisecond))
+	for _, millis := range []int{1050, 1150, 5000} {
+		fmt.Println(x.At(time.Duration(millis) * time.Millisecond))
 	}
 	// Output:
 	// 5 true

@@ -13,10 +13,11 @@ import (
 
 // Lengths are in world units: one is a pixel at normal size.
 const (
-	Width, Height = 2000, 1300
-	PlayerRadius  = 16
-	GemRadius     = 12
-	speed         = 260 // a second
+	Width        = 2000
+	Height       = 1300
+	PlayerRadius = 16
+	GemRadius    = 12
+	speed        = 260 // a second
 
 	// maxStep keeps a player from leaping after a frame that stalled.
 	maxStep = 250 * time.Millisecond

@@ -24,7 +24,7 @@ type cases struct {
 	}
 	Steps []struct {
 		X, Y, DX, DY float64
-		MS           time.Duration
+		MS           int
 		Wire         string
 	}
 	Blends []struct {
@@ -73,7 +73,7 @@ func TestTheSharedCases(t *testing.T) {
 		want(m, fmt.Sprintf("#%02x%02x%02x", color.R, color.G, color.B), m.Color)
 	}
 	for _, s := range c.Steps {
-		want(s, wire(typed.Encode(arena.Pose{X: s.X, Y: s.Y}.Step(s.DX, s.DY, s.MS*time.Millisecond))), s.Wire)
+		want(s, wire(typed.Encode(arena.Pose{X: s.X, Y: s.Y}.Step(s.DX, s.DY, time.Duration(s.MS)*time.Millisecond))), s.Wire)
 		pose, _ := typed.Decode[arena.Pose](bytesOf(s.Wire))
 		want(s, wire(typed.Encode(pose)), s.Wire)
 	}

@@ -17,7 +17,9 @@ import (
 
 // Where the game's data lives in a room.
 const (
-	Game, Version, Room = "arena", "1", "arena"
+	Game    = "arena"
+	Version = "1"
+	Room    = "arena"
 
 	PoseKey       = 0       // a member's state key, which holds a Pose
 	ChatChannel   = 1       // carries Chat, ordered
