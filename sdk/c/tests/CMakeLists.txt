@@ -1,0 +1,24 @@
+# Beside the DLL, where Windows looks for it.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_executable(puppet puppet.c describe.c)
+target_link_libraries(puppet PRIVATE tickrelay::shared tickrelay::dependencies)
+
+function(add_transcript_program name)
+  add_executable(${name} ${name}.c transcript.c describe.c)
+  target_include_directories(${name} PRIVATE ../src)
+  target_compile_definitions(${name} PRIVATE GOLDEN_PATH="${PROJECT_SOURCE_DIR}/../../testdata/golden/v1.txt")
+  target_link_libraries(${name} PRIVATE tickrelay::static tickrelay::dependencies)
+endfunction()
+
+add_transcript_program(golden_test)
+if(TICKRELAY_FUZZ)
+  add_transcript_program(fuzz)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+endif()
+
+if(NOT WIN32)
+  enable_language(CXX)
+  add_executable(api_test api_test.cpp)
+  target_link_libraries(api_test PRIVATE tickrelay::shared)
+endif()

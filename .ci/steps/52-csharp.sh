@@ -1,0 +1,5 @@
+#!/usr/bin/env bash
+set -euo pipefail
+. .ci/lib.sh
+apt_install cmake g++ libsodium-dev mono-mcs mono-runtime libmono-system-core4.0-cil
+make test-csharp

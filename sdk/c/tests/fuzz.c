@@ -1,0 +1,54 @@
+/* A libFuzzer target behind the encryption. An input is the number of an allocation that fails (0 for none),
+ * and then packets: flags, a step in the packet number, a u16 length, and the plaintext.
+ * With TICKRELAY_SEEDS set to a directory, it first writes the golden packets there as a corpus. */
+#include "describe.h"
+#include "transcript.h"
+
+int LLVMFuzzerInitialize(const int *argc, char ***argv);
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void write_seed(const char *directory, const golden_line *last) {
+    char path[4096];
+    (void)snprintf(path, sizeof path, "%s/golden-%u", directory, (unsigned)last->number);
+    FILE *file = fopen(path, "wb");
+    CHECK(file && fputc(0, file) == 0);
+    for (const golden_line *line = golden_lines(); line <= last; line++) {
+        if (!line_is(line, "down")) continue;
+        const uint8_t head[] = {line->bytes[0], 1, (uint8_t)line->plaintext_size, (uint8_t)(line->plaintext_size >> 8)};
+        CHECK(fwrite(head, sizeof head, 1, file) && fwrite(line->plaintext, line->plaintext_size, 1, file));
+    }
+    CHECK(fclose(file) == 0);
+}
+
+int LLVMFuzzerInitialize(const int *argc, char ***argv) {
+    const char *directory = getenv("TICKRELAY_SEEDS");
+    (void)argc;
+    (void)argv;
+    for (const golden_line *line = golden_lines(); directory && *line->kind; line++)
+        if (line_is(line, "down")) write_seed(directory, line);
+    return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    tri_reader input = reader_of(data, size);
+    replay *r = replay_begin(read_u8(&input));
+    tri_session *s = &r->session;
+    replay_receive(r, golden_find("welcome"));
+    for (uint64_t number = 0; input.left && s->phase == PHASE_LIVE;) {
+        uint8_t flags = read_u8(&input);
+        int step = read_u8(&input);
+        size_t length = read_u16(&input);
+        tri_reader plaintext = read_part(&input, MIN(MIN(length, input.left), MAX_DATAGRAM - DOWN_HEADER - TAG_SIZE));
+        if (plaintext.failed) break;
+        /* The flags that only clients send steer the game and the clock. */
+        s->now += (flags & 1 ? 600 : 5) * MILLISECOND;
+        if (flags & 2) replay_send(r);
+        if (s->phase == PHASE_LIVE) tri_inbound_packet(s, flags, number, plaintext);
+        tri_session_flush(s);
+        if (s->phase == PHASE_REDIRECTED) tri_session_restart(s);
+        for (const tr_event *event; !(flags & 4) && (event = tri_event_next(s));) describe_event(event);
+        number = step < 0xf0 ? s->received.next + (uint64_t)step : number - MIN(number, (uint64_t)(0x100 - step));
+    }
+    replay_end(r);
+    return 0;
+}

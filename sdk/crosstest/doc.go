@@ -1,0 +1,17 @@
+// Package crosstest tests the C and C# clients against a real relay, beside Go clients.
+// mk/c.mk builds them and runs it; without its environment variables, every test is skipped.
+//
+// Each client is a puppet: a program that reads a command a line, and answers with any events and then
+// "= RESULT". Words are separated by spaces, "-" is an empty word, and words at the end may be left out.
+// DATA is base64, and PAIRS is key=value,key=value.
+//
+//	connect ADDRESS NAME FLAGS TOKEN TIMEOUT_MS GAME VERSION DATA
+//	join ROOM HOW PASSWORD CAPACITY ROOM_PAIRS OWN_PAIRS CODE FILTER_PAIRS
+//	send MODE CHANNEL DATA AUDIENCE GROUP URGENT MEMBER...
+//	state KEY DATA
+//	write ORIGIN KEY DATA GROUP KEEP CLAIMABLE
+//	poll, move, close, room, code, key, readings
+//
+// The other requests take the arguments of their C functions. The result of a request is the number that
+// its "reply" event repeats. sdk/c/tests/describe.c has the form of each event.
+package crosstest

@@ -1,0 +1,26 @@
+using System;
+
+namespace Tickrelay
+{
+    /// <summary>Why something was refused or closed. Both texts may come from the network: escape them for display.</summary>
+    public sealed class RelayException : Exception
+    {
+        internal RelayException(string reason, string detail) : base(detail == "" ? reason : reason + ": " + detail)
+        {
+            Reason = reason;
+            Detail = detail;
+        }
+
+        /// <summary>A fixed word, such as "room_full". Later relays and their hooks may add more.</summary>
+        public string Reason { get; }
+
+        /// <summary>An explanation for people, or "".</summary>
+        public string Detail { get; }
+
+        internal static int Check(int result)
+        {
+            if (result < 0) throw new RelayException(Marshaller.Read(Native.tr_result_name(result)), "");
+            return result;
+        }
+    }
+}
