@@ -357,9 +357,10 @@ func TestMemberWhoTakesNothingIsClosedAtTheCapAndDelaysNobody(t *testing.T) {
 	var ages delays
 	left := codec.Reason("")
 	m[1].onEvent = func(e *player.Event) {
-		if e.Type == player.Message {
+		switch e.Type {
+		case player.Message:
 			ages.add(w, e)
-		} else if e.Type == player.MemberLeft {
+		case player.MemberLeft:
 			left = e.Control.Reason
 		}
 	}

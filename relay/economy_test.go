@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -207,19 +208,56 @@ func TestSteadyTickAllocatesNothing(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a collection empties the pools
 	for _, kind := range trafficKinds {
 		b := newBench(t, kind, 1, 48, 60)
-		var before, after runtime.MemStats
-		allocating, deliveries := 0, b.server.Stats().Deliveries
+		deliveries := b.server.Stats().Deliveries
 		for range 120 {
 			b.clientsAct()
-			runtime.ReadMemStats(&before)
-			b.relayActs()
-			runtime.ReadMemStats(&after)
-			allocating += int(min(after.Mallocs-before.Mallocs, 1))
+			watched(b.relayActs)
 		}
-		if got := b.server.Stats().Deliveries - deliveries; allocating > 0 || got != 120*48*47 {
-			t.Errorf("%s: %d of 120 ticks allocated, in %d deliveries", kind, allocating, got)
+		if got := b.server.Stats().Deliveries - deliveries; got != 120*48*47 {
+			t.Errorf("%s: %d deliveries", kind, got)
 		}
 	}
+	var escapes *[64]byte
+	watched(func() { escapes = new([64]byte) }) // shows that the watch works
+	if sites := watchedAllocations(); len(sites) != 1 || escapes == nil {
+		t.Errorf("want only the planted allocation, got:\n%s", strings.Join(sites, "\n"))
+	}
+}
+
+// watched records each allocation. Counting them would also count those of other goroutines.
+//
+//go:noinline
+func watched(work func()) {
+	rate := runtime.MemProfileRate
+	runtime.MemProfileRate = 1
+	work()
+	runtime.MemProfileRate = rate
+}
+
+var reportedAllocations = map[[32]uintptr]int64{}
+
+// watchedAllocations returns the call stacks that have allocated under watched since the last call.
+func watchedAllocations() (sites []string) {
+	liveHeap() // the profile is two collections behind
+	count, _ := runtime.MemProfile(nil, true)
+	records := make([]runtime.MemProfileRecord, count+1024)
+	count, _ = runtime.MemProfile(records, true)
+	totals := map[[32]uintptr]int64{}
+	for _, record := range records[:count] {
+		totals[record.Stack0] += record.AllocObjects
+	}
+	for stack, total := range totals {
+		site := ""
+		for frames, more := runtime.CallersFrames((&runtime.MemProfileRecord{Stack0: stack}).Stack()), true; more; {
+			var frame runtime.Frame
+			frame, more = frames.Next()
+			site += frame.Function + " "
+		}
+		if strings.Contains(site, "relay.watched ") && total > reportedAllocations[stack] {
+			sites, reportedAllocations[stack] = append(sites, site), total
+		}
+	}
+	return sites
 }
 
 // BenchmarkTick measures the relay without the kernel: opening, rings, routing, packing and sealing.

@@ -73,9 +73,10 @@ func TestOrderedMessagesAndStateSurviveATerribleLink(t *testing.T) {
 	m := w.members("room", 3, terribleLink)
 	next, view := 0, map[codec.StateID]string{}
 	m[1].onEvent = func(e *player.Event) {
-		if e.Type == player.State {
+		switch e.Type {
+		case player.State:
 			view[e.ID] = string(e.Data)
-		} else if e.Type == player.Message {
+		case player.Message:
 			if numberOf(e.Data) != next {
 				t.Fatalf("got message %d, want %d", numberOf(e.Data), next)
 			}

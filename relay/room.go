@@ -82,18 +82,22 @@ func (r *Room) place(now time.Duration) {
 	w := slices.MinFunc(s.workers, func(a, b *worker) int { return cmp.Compare(a.load.Load(), b.load.Load()) })
 	w.load.Add(1)
 	s.openRooms.Add(1)
-	rate := time.Duration(r.info.TickRate)
-	phases := min(max(time.Second/rate/phaseSpacing, 1), 8)
-	phase := time.Duration(w.placed*len(s.workers)+w.index) % phases
+	r.start = tickZero(now, r.info.TickRate, w.placed*len(s.workers)+w.index)
 	w.placed++
-	// Tick 0 is the last time before now, on a grid that all rooms of this rate and phase share.
-	offset := time.Second * phase / phases / rate
-	second := (now - offset).Truncate(time.Second)
-	r.start = second + offset + (now-offset-second)*rate/time.Second*time.Second/rate
 
 	config := room.Config{Limits: &s.limits, Start: r.start, TickRate: r.info.TickRate, Capacity: r.info.Capacity, Properties: r.info.Properties}
 	r.bindHooks(&config)
 	r.sim, r.cell = room.New(config), newCell(w, r)
+}
+
+// tickZero returns the last time before now on a grid that all rooms of this rate and phase share.
+func tickZero(now time.Duration, tickRate, turn int) time.Duration {
+	const second = int64(time.Second)
+	rate := int64(tickRate)
+	phases := min(max(second/rate/int64(phaseSpacing), 1), 8)
+	offset := second * (int64(turn) % phases) / phases / rate
+	since := int64(now) - offset
+	return time.Duration(offset + since/second*second + since%second*rate/second*second/rate)
 }
 
 func memberOf(m *room.Member) Member { return Member{m.ID(), m.Profile().Data.(*Session)} }

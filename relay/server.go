@@ -119,7 +119,7 @@ func newServer(config Config, env environment) (*Server, error) {
 	s.options = session.Options{Limits: s.limits.Limits, MaxRate: maxSendRate}
 	// Clients pace themselves to the upload rate. The margin is for their acknowledgements.
 	s.uploads.bytes, s.uploads.packets = burst(config.UploadRate+config.UploadRate/4), burst(max(4000, config.UploadRate/256))
-	s.lifecycle.init()
+	s.init()
 	s.handshakes.init()
 	s.directory.init()
 	s.replies.output.init(s)
