@@ -6,7 +6,7 @@ MCS := mcs -langversion:7.2 -warn:4 -warnaserror
 C_PUPPET := c=$(C_BUILD)/sanitized/puppet
 CSHARP_PUPPET := csharp=mono $(CSHARP_BUILD)/Puppet.exe
 
-.PHONY: c c-sanitized c-abi check-c-abi lint-c fuzz-c test-c test-c-windows csharp test-csharp
+.PHONY: c c-sanitized c-abi check-c-abi lint-c fuzz-c test-c test-c-windows csharp test-csharp test-client-samples
 
 c: ## Build the C library in build/c/release; needs CMake and libsodium
 	cmake -S sdk/c -B $(C_BUILD)/release >/dev/null
@@ -52,3 +52,6 @@ test-csharp: csharp c-sanitized ## Test the C# binding against a relay, and in o
 	$(MCS) -r:$(CSHARP_BUILD)/Tickrelay.dll -out:$(CSHARP_BUILD)/BindingTests.exe sdk/csharp/Tests~/BindingTests.cs
 	TICKRELAY_PUPPETS="$(CSHARP_PUPPET)" TICKRELAY_CSHARP_BUILD=$(CSHARP_BUILD) go test -count=1 -skip Mixed ./sdk/crosstest
 	TICKRELAY_PUPPETS="$(C_PUPPET);$(CSHARP_PUPPET)" go test -count=1 -run Mixed ./sdk/crosstest
+
+test-client-samples: sdk/js/node_modules/.package-lock.json ## Run the Go and TypeScript samples of docs/clients.md
+	TICKRELAY_SAMPLES=1 go test -count=1 -run Sample ./sdk/crosstest
