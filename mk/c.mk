@@ -10,12 +10,12 @@ CSHARP_PUPPET := csharp=mono $(CSHARP_BUILD)/Puppet.exe
 
 c: ## Build the C library in build/c/release; needs CMake and libsodium
 	cmake -S sdk/c -B $(C_BUILD)/release >/dev/null
-	cmake --build $(C_BUILD)/release -j 2
+	cmake --build $(C_BUILD)/release -j 2 -- -s
 
 c-sanitized:
 	cmake -S sdk/c -B $(C_BUILD)/sanitized -DTICKRELAY_TESTS=ON -DCMAKE_BUILD_TYPE=Debug \
 		-DCMAKE_C_FLAGS="$(C_SANITIZE)" -DCMAKE_CXX_FLAGS="$(C_SANITIZE)" >/dev/null
-	cmake --build $(C_BUILD)/sanitized -j 2
+	cmake --build $(C_BUILD)/sanitized -j 2 -- -s
 
 test-c: c c-sanitized ## Test the C client against a relay, under ASan and UBSan; also needs g++ and pkg-config
 	$(C_BUILD)/sanitized/golden_test
@@ -32,7 +32,7 @@ lint-c: ## Run clang-tidy on the C client and its tests
 fuzz-c: ## Fuzz the C client behind the encryption for C_FUZZ_SECONDS (20); needs clang
 	cmake -S sdk/c -B $(C_BUILD)/fuzz -DTICKRELAY_TESTS=ON -DTICKRELAY_FUZZ=ON -DCMAKE_C_COMPILER=clang \
 		-DCMAKE_C_FLAGS="$(C_SANITIZE) -fsanitize=fuzzer-no-link" -DCMAKE_BUILD_TYPE=Debug >/dev/null
-	cmake --build $(C_BUILD)/fuzz -j 2 --target fuzz
+	cmake --build $(C_BUILD)/fuzz -j 2 --target fuzz -- -s
 	cd $(C_BUILD)/fuzz && mkdir -p corpus && TICKRELAY_SEEDS=corpus ./fuzz -max_total_time=$(C_FUZZ_SECONDS) \
 		-verbosity=0 -print_final_stats=1 corpus
 

@@ -105,6 +105,12 @@ func TestStateOwnership(t *testing.T) {
 		b.ask("ok", "subscribe 7")
 		b.ask("conflict", "claim 1 3 9")
 		b.ask("ok", "claim 1 3 1")
+		b.must("write 1 3 %s 0 0 1", data("in every group"))
+		b.ask("ok", "unsubscribe 7")
+		a.wait("state 1 3 2 %s", data("in every group"))
+		a.ask("ok", "claim 1 3 2")
+		a.must("write 1 3 %s", data("its old options stay forgotten"))
+		b.wait("state 1 3 1 %s", data("its old options stay forgotten"))
 
 		a.must("write 1 4 %s 0 1", data("kept"))
 		a.ask("ok", "leave")

@@ -24,7 +24,7 @@ void tri_link_close(tri_link *link) {
 static void begin_target(tri_link *link, tri_time patience) {
     tri_link_close(link);
     link->give_up_at = link->session.now + patience;
-    link->attempts = link->failures = link->endpoints.count = 0;
+    link->current = link->failures = link->endpoints.count = 0;
 }
 
 static void next_address(tri_link *link) {
@@ -71,13 +71,15 @@ static void give_up(tri_link *link, const char *why) {
     tri_end(&link->session, "unreachable", detail);
 }
 
-static const tri_endpoint *endpoint(const tri_link *link) { return &link->endpoints.items[(link->attempts - 1) % link->endpoints.count]; }
+static void next_endpoint(tri_link *link) {
+    if (++link->current >= link->endpoints.count) link->current = 0;
+}
 
 static void try_endpoint(tri_link *link) {
     uint8_t secret[KEY_SIZE];
     tri_link_close(link);
-    link->attempts++;
-    link->socket = tri_socket_open(endpoint(link));
+    if (link->session.phase == PHASE_HANDSHAKE) next_endpoint(link);
+    link->socket = tri_socket_open(&link->endpoints.items[link->current]);
     link->socket_failed = link->socket == NO_SOCKET;
     link->opened_at = link->session.now;
     randombytes_buf(secret, sizeof secret);
@@ -112,8 +114,8 @@ int tri_link_move(tri_link *link) {
     tri_session *s = &link->session;
     if (s->phase != PHASE_LIVE) return s->phase == PHASE_ENDED ? TR_ERROR_CLOSED : TR_ERROR_NOT_CONNECTED;
     link->opened_at = s->now;
-    for (size_t i = 0; i < link->endpoints.count; i++, link->attempts++) {
-        tri_socket socket = tri_socket_open(endpoint(link));
+    for (size_t i = 0; i < link->endpoints.count; i++, next_endpoint(link)) {
+        tri_socket socket = tri_socket_open(&link->endpoints.items[link->current]);
         if (socket == NO_SOCKET) continue;
         tri_session_moved(s, !tri_socket_same_host(socket, link->socket));
         tri_link_close(link);

@@ -14,7 +14,7 @@ typedef struct {
     tri_time deadline, give_up_at; /* for all the addresses, and for the target */
     tri_lookup *lookup;
     tri_endpoints endpoints;
-    size_t attempts, failures; /* on the target's endpoints */
+    size_t current, failures; /* among the target's endpoints */
     tri_socket socket;
     bool socket_failed;
     tri_time opened_at, pumped_at;

@@ -162,6 +162,7 @@ static bool take_entry(tri_session *s, uint64_t tick, uint64_t packet, tri_reade
     e->keep = flags & STATE_KEEP;
     if (!e->present) e->appeared = s->events.serial + 1;
     set_tombstone(s, e, false);
+    if (changed && owner != s->mirror.self) tri_outbox_forget_options(s, id);
     if (changed) report(s, TR_EVENT_STATE, id, e, r);
     return true;
 }

@@ -149,6 +149,12 @@ void tri_outbox_fence(tri_session *s, tri_item *request) {
     tri_table_remove(&s->outbox.written, request->state_id);
 }
 
+void tri_outbox_forget_options(tri_session *s, uint64_t id) {
+    written *entry = tri_table_find(&s->outbox.written, id);
+    if (entry && entry->waiting) entry->flags = 0;
+    else tri_table_remove(&s->outbox.written, id);
+}
+
 void tri_outbox_pop(tri_session *s, tri_queue *queue) {
     tri_outbox *out = &s->outbox;
     tri_item *item = tri_queue_pop(queue);

@@ -253,6 +253,7 @@ void tri_outbox_init(tri_session *s);
 int tri_outbox_send(tri_session *s, uint32_t mode, uint32_t channel, tri_binary data, const tr_send_options *options);
 int tri_outbox_write(tri_session *s, uint64_t id, tri_binary data, const tr_state_options *options);
 void tri_outbox_fence(tri_session *s, tri_item *request);
+void tri_outbox_forget_options(tri_session *s, uint64_t id);
 void tri_outbox_pop(tri_session *s, tri_queue *queue);
 void tri_outbox_credit(tri_session *s, tri_reader body);
 void tri_outbox_drop(tri_session *s, bool even_begun);
