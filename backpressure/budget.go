@@ -8,6 +8,7 @@ const (
 	minimumRate = 4 << 10
 	packetSize  = 1200
 	burstTime   = 36 * time.Millisecond // just over the longest pause between two flushes
+	rushTime    = 5 * time.Millisecond
 	minRound    = 50 * time.Millisecond
 	baseWindow  = 10 * time.Second // the lowest round trip is forgotten after one to two of these
 
@@ -33,13 +34,14 @@ type Budget struct {
 
 	base      [2]time.Duration // lowest round trip of this window and of the one before
 	baseSince time.Duration
-	queueing  [3]time.Duration // of the latest samples; their minimum filters jitter
+	sampled   time.Duration
+	queueing  [3]int32 // µs, of the latest samples
+	loss      float32
 	jitter    time.Duration
 
 	round          round
 	cleanRounds    uint8
 	resolved, lost uint8
-	loss           float32
 }
 
 type round struct {
@@ -118,16 +120,7 @@ func (b *Budget) Sample(now, rtt time.Duration, burst int) {
 	// A burst queues behind itself even on an idle link. Only delay beyond that is a standing queue.
 	ownDelay := time.Duration(float64(burst) / max(b.delivered, minimumRate) * 1e9)
 	queueing := max(0, extra-min(ownDelay, 120*time.Millisecond))
-	// A queue makes the round trip climb or fall; only jitter makes it zigzag.
-	zigzag := time.Duration(0)
-	if last, before := queueing-b.queueing[0], b.queueing[0]-b.queueing[1]; (last < 0) != (before < 0) {
-		zigzag = min(last.Abs(), before.Abs(), 40*time.Millisecond)
-	}
-	if b.beforeCuts == 0 || zigzag < b.jitter {
-		b.jitter += (zigzag - b.jitter) / 16
-	}
-	b.queueing = [3]time.Duration{queueing, b.queueing[0], b.queueing[1]}
-	standing := min(queueing, b.queueing[1], b.queueing[2])
+	standing := b.standingQueue(now, queueing)
 
 	elapsed := now - b.round.start
 	roundOver := elapsed >= max(minRound, b.baseRTT())
@@ -148,6 +141,28 @@ func (b *Budget) Sample(now, rtt time.Duration, burst int) {
 		b.round = round{start: now, bulk: b.round.limited && b.round.bulk && b.beforeCuts != 0}
 	}
 }
+
+// standingQueue takes a sample, and returns the least of the latest three.
+func (b *Budget) standingQueue(now, queueing time.Duration) time.Duration {
+	q := &b.queueing
+	// After a hiccup at either end, acknowledgements come in a rush. They are one sample, not a trend.
+	if now-b.sampled < rushTime {
+		q[0] = min(q[0], micros(queueing))
+	} else {
+		// A queue makes the round trip climb or fall; only jitter makes it zigzag.
+		zigzag := time.Duration(0)
+		if last, before := micros(queueing)-q[0], q[0]-q[1]; (last < 0) != (before < 0) {
+			zigzag = min((time.Duration(last) * time.Microsecond).Abs(), (time.Duration(before) * time.Microsecond).Abs(), 40*time.Millisecond)
+		}
+		if b.beforeCuts == 0 || zigzag < b.jitter {
+			b.jitter += (zigzag - b.jitter) / 16
+		}
+		*q, b.sampled = [3]int32{micros(queueing), q[0], q[1]}, now
+	}
+	return time.Duration(min(q[0], q[1], q[2])) * time.Microsecond
+}
+
+func micros(d time.Duration) int32 { return int32(min(d, time.Minute).Microseconds()) }
 
 func (b *Budget) queueTarget() time.Duration {
 	if b.round.bulk {
@@ -177,7 +192,7 @@ func (b *Budget) slowDown(now, queueing, rtt time.Duration) {
 	if now-b.plateauSince > 2*rtt+150*time.Millisecond {
 		// Our own queue would have shrunk by now. The path itself has become longer.
 		b.setRate(max(b.rate, b.beforeCuts/2))
-		b.base, b.queueing, b.beforeCuts = [2]time.Duration{rtt, rtt}, [3]time.Duration{}, 0
+		b.base, b.queueing, b.beforeCuts = [2]time.Duration{rtt, rtt}, [3]int32{}, 0
 		return
 	}
 	drain := min(0.9, max(0.5, 1-queueing.Seconds()/0.4))

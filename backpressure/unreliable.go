@@ -14,6 +14,8 @@ const (
 	maxUnreliableBytes  = 1 << 20
 	// senderBuckets is the largest room. Senders that share a bucket share their turns.
 	senderBuckets = 1024
+	// maxWeighed bounds the work for a slow client: older ticks wait until the newer ones are gone.
+	maxWeighed = 384
 )
 
 type piece struct {
@@ -49,11 +51,15 @@ func (u *unreliableQueue) expire(before time.Duration) {
 
 func (u *unreliableQueue) drop(oldest int) {
 	for _, p := range u.pieces[:oldest] {
-		u.dropped += uint64(p.span.Len())
-		u.bytes -= p.span.Size()
-		p.span.Release()
+		u.discard(p)
 	}
 	u.pieces = slices.Delete(u.pieces, 0, oldest)
+}
+
+func (u *unreliableQueue) discard(p piece) {
+	u.dropped += uint64(p.span.Len())
+	u.bytes -= p.span.Size()
+	p.span.Release()
 }
 
 func sendWhole(link Link, span codec.Span) {
@@ -69,16 +75,42 @@ func sendWhole(link Link, span codec.Span) {
 var framePool = sync.Pool{New: func() any { return new(Frame) }}
 
 func (u *unreliableQueue) flush(link Link, budget int) {
-	if u.bytes > budget {
+	// Whole ticks need no choice among senders, so a client that is only a little behind stays cheap.
+	first, bytes := len(u.pieces), 0
+	for i := len(u.pieces) - 1; i >= 0; i-- {
+		if bytes += u.pieces[i].span.Size(); bytes > budget {
+			break
+		}
+		if i == 0 || u.pieces[i-1].queued != u.pieces[i].queued {
+			first = i
+		}
+	}
+	if first == len(u.pieces) {
 		u.flushFreshest(link, budget)
 		return
 	}
-	for _, p := range u.pieces {
+	for _, p := range u.pieces[first:] {
 		sendWhole(link, p.span)
+		u.bytes -= p.span.Size()
 		p.span.Release()
 	}
-	clear(u.pieces)
-	u.pieces, u.bytes = u.pieces[:0], 0
+	clear(u.pieces[first:])
+	u.pieces = u.pieces[:first]
+	u.dropSequenced(first)
+}
+
+// dropSequenced drops the sequenced messages among the oldest pieces, since newer ones have been sent.
+// It returns how many of those pieces are left.
+func (u *unreliableQueue) dropSequenced(oldest int) int {
+	kept := slices.DeleteFunc(u.pieces[:oldest], func(p piece) bool {
+		sequenced := p.span.Kind() == codec.KindInOrder
+		if sequenced {
+			u.discard(p)
+		}
+		return sequenced
+	})
+	u.pieces = slices.Delete(u.pieces, len(kept), oldest)
+	return len(kept)
 }
 
 type candidate struct {
@@ -104,10 +136,16 @@ var selectionPool = sync.Pool{New: func() any { return new(selection) }}
 // budget lasts. What is chosen goes out oldest first.
 func (u *unreliableQueue) flushFreshest(link Link, budget int) {
 	s := selectionPool.Get().(*selection)
-	s.rank(u.pieces)
+	older, weighed := len(u.pieces), 0
+	for older > 0 && (weighed < maxWeighed || u.pieces[older-1].queued == u.pieces[older].queued) {
+		older--
+		weighed += u.pieces[older].span.Len()
+	}
+	older = u.dropSequenced(older)
+	s.rank(u.pieces[older:])
 	u.turn = s.choose(budget, u.turn)
 	next := len(s.candidates)
-	for _, p := range u.pieces {
+	for _, p := range u.pieces[older:] {
 		sequenced := p.span.Kind() == codec.KindInOrder
 		for rest := p.span; rest.Len() > 0; {
 			first, n := s.fate(next-1, sequenced), 1
@@ -130,8 +168,8 @@ func (u *unreliableQueue) flushFreshest(link Link, budget int) {
 		}
 		p.span.Release()
 	}
-	clear(u.pieces)
-	u.pieces = append(u.pieces[:0], s.kept...)
+	clear(u.pieces[older:])
+	u.pieces = append(u.pieces[:older], s.kept...)
 	clear(s.kept)
 	*s = selection{candidates: s.candidates[:0], rankBytes: s.rankBytes[:0], marginal: s.marginal[:0], kept: s.kept[:0]}
 	selectionPool.Put(s)

@@ -224,6 +224,38 @@ func TestLongerPathIsNotCongestion(t *testing.T) {
 	}
 }
 
+func TestHiccupsAtTheReceiverAreNotCongestion(t *testing.T) {
+	w := newWorld(t, 1, Config{})
+	m := w.members("room", 2, goodLink)
+	received, sent := 0, 0
+	m[1].onEvent = func(*player.Event) { received++ }
+	stop := w.every(tick60, func() {
+		for range 100 {
+			if m[0].Send(&codec.Message{Data: make([]byte, 80)}) == nil {
+				sent++
+			}
+		}
+		m[0].flush()
+	})
+	w.run(2 * time.Second)
+	stale := w.server.Stats().Drops["stale"] // while the budget grew
+	w.tap = func(c *virtualClient, up bool, datagram []byte) bool {
+		// Once a second the process stands still for 150 ms, while its socket fills.
+		still := 150*time.Millisecond - w.now%time.Second
+		if c != m[1] || up || still <= 0 {
+			return true
+		}
+		held := slices.Clone(datagram)
+		w.after(still, func() { c.down.send(c.address, held) })
+		return false
+	}
+	w.run(10 * time.Second)
+	stop()
+	if w.run(time.Second); received+int(stale) != sent || sent < 70_000 {
+		t.Errorf("%d of %d arrived, with %d dropped before the hiccups", received, sent, stale)
+	}
+}
+
 func TestLargeMessageBarelyDelaysState(t *testing.T) {
 	for _, delay := range []time.Duration{5 * time.Millisecond, 25 * time.Millisecond, 60 * time.Millisecond} {
 		w := newWorld(t, 1, Config{})

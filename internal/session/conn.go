@@ -114,6 +114,9 @@ func (c *Conn) Deadline(now time.Duration) time.Duration {
 	}
 	if c.units.resend.len() > 0 || !c.Queue.Empty() {
 		wait := pacingInterval
+		if c.units.resend.len() == 0 && c.Queue.Stats().Reliable == 0 {
+			wait = freshPacingInterval
+		}
 		if c.peerWindow <= WindowFull || c.flight.probes > 1 {
 			wait = 250 * time.Millisecond // only an acknowledgement can help, but stale data must still go
 		}
@@ -122,8 +125,12 @@ func (c *Conn) Deadline(now time.Duration) time.Duration {
 	return due
 }
 
-// pacingInterval is how often a sender with a backlog spends its budget.
-const pacingInterval = 8 * time.Millisecond
+const (
+	// pacingInterval is how often a sender with a reliable backlog spends its budget.
+	pacingInterval = 8 * time.Millisecond
+	// freshPacingInterval leaves other data to the ticks of a 60 Hz room, which bring newer data anyway.
+	freshPacingInterval = 20 * time.Millisecond
+)
 
 // Settled reports whether the peer has acknowledged all reliable data.
 func (c *Conn) Settled() bool { return c.units.ring.len() == 0 && c.Queue.Stats().Reliable == 0 }
