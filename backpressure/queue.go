@@ -115,6 +115,7 @@ func (q *Queue) Flush(now time.Duration) {
 	if budget := q.link.Budget(false); demand[0]+demand[1]+demand[2] <= budget {
 		q.credit = [classes]int32{}
 	} else if budget > 0 {
+		q.reliable.flushPartings(q.link) // there will be nothing left over for them
 		q.share(demand, budget)
 	}
 	for class := range classes {

@@ -1,7 +1,7 @@
 package relay
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"slices"
 	"testing"
@@ -488,16 +488,10 @@ func TestRelayOutOfMemoryClosesTheLargestHolder(t *testing.T) {
 		return big[1].closedWith(codec.OutOfMemory)
 	})
 	w.run(10 * time.Second)
-	if peak > 3<<19 || errors.Join(asError(big[0].Err()), asError(small[0].Err()), asError(small[1].Err())) != nil {
+	// The sender may still use the credit that it has, and pooled buffers are up to twice their content.
+	if peak > 1<<20+2*(256+32)<<10 || cmp.Or(big[0].Err(), small[0].Err(), small[1].Err()) != nil {
 		t.Errorf("peak of %d bytes; the others: %v, %v, %v", peak, big[0].Err(), small[0].Err(), small[1].Err())
 	}
-}
-
-func asError(e *codec.Error) error {
-	if e == nil {
-		return nil
-	}
-	return e
 }
 
 func TestUrgentMessagesFlushTheRoomEarlyInOrderAndSpaced(t *testing.T) {

@@ -60,16 +60,7 @@ func FuzzRelayBehindEncryption(f *testing.F) {
 		honest := w.members("room", 1, goodLink)[0]
 		honest.setState(0, []byte("mine"), nil)
 
-		initiator, _ := session.NewInitiator(w.entropy)
-		var hostile forger
-		w.tap = func(_ *virtualClient, _ bool, datagram []byte) bool {
-			if keys, _, ok := initiator.Welcome(datagram); ok {
-				hostile = forger{key: keys.Send, header: binary.LittleEndian.AppendUint64(nil, keys.ID)}
-			}
-			return true
-		}
-		w.inject(elsewhere(1), initiator.Hello())
-		w.tap = nil
+		hostile := w.shakeHands(elsewhere(1))
 		send := func(flags byte, plaintext []byte) {
 			w.inject(elsewhere(1), hostile.seal(flags, plaintext))
 			w.run(20 * time.Millisecond)

@@ -8,6 +8,7 @@ import (
 	"github.com/tickrelay/tickrelay/backpressure"
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/session"
+	"github.com/tickrelay/tickrelay/internal/tunnel"
 )
 
 const (
@@ -34,9 +35,18 @@ type attempt struct {
 	session *Session
 }
 
+// attemptKey includes the path: only who got the welcome there can use the session, which proves the address.
+type attemptKey struct {
+	hello  session.HelloKey
+	remote netip.AddrPort
+	tunnel *tunnel.Tunnel
+}
+
+func (a *attempt) key() attemptKey { return attemptKey{a.hello.Key(), a.from.Remote, a.from.tunnel} }
+
 type handshakes struct {
 	mu                        sync.Mutex
-	byKey                     map[session.HelloKey]*attempt
+	byKey                     map[attemptKey]*attempt
 	bySession                 map[*Session]*attempt
 	byPrefix                  map[netip.Prefix]int
 	unproven, proven, answers backpressure.Quota
@@ -44,7 +54,7 @@ type handshakes struct {
 }
 
 func (h *handshakes) init() {
-	h.byKey, h.bySession, h.byPrefix = map[session.HelloKey]*attempt{}, map[*Session]*attempt{}, map[netip.Prefix]int{}
+	h.byKey, h.bySession, h.byPrefix = map[attemptKey]*attempt{}, map[*Session]*attempt{}, map[netip.Prefix]int{}
 	h.queue = make(chan *attempt, maxQueuedHandshakes)
 }
 
@@ -73,7 +83,7 @@ func (s *Server) answerHello(now time.Duration, from path, hello *session.Hello)
 	h, prefix := &s.handshakes, prefixOf(from.Remote)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if known := h.byKey[hello.Key()]; known != nil {
+	if known := h.byKey[attemptKey{hello.Key(), from.Remote, from.tunnel}]; known != nil {
 		return known.welcome, dropCauses
 	}
 	if reason := s.admits(now, prefix); reason != "" {
@@ -87,7 +97,7 @@ func (s *Server) answerHello(now time.Duration, from path, hello *session.Hello)
 		return nil, dropHandshakeLoad
 	}
 	a := &attempt{hello: *hello, from: from, expires: now + halfOpenLife}
-	h.byKey[hello.Key()] = a
+	h.byKey[attemptKey{hello.Key(), from.Remote, from.tunnel}] = a
 	h.byPrefix[prefix]++
 	h.queue <- a
 	return nil, dropCauses
@@ -124,7 +134,7 @@ func (s *Server) accept(a *attempt) {
 	s.counters.handshakes.Add(1)
 	client, h := newSession(s, &keys, a.from), &s.handshakes
 	h.mu.Lock()
-	added := h.byKey[a.hello.Key()] == a && s.sessions.add(client)
+	added := h.byKey[a.key()] == a && s.sessions.add(client)
 	if added {
 		a.session, a.welcome, h.bySession[client] = client, welcome, a
 	}
@@ -139,7 +149,7 @@ func (h *handshakes) forget(a *attempt) {
 	if h.byPrefix[prefix]--; h.byPrefix[prefix] == 0 {
 		delete(h.byPrefix, prefix)
 	}
-	delete(h.byKey, a.hello.Key())
+	delete(h.byKey, a.key())
 	delete(h.bySession, a.session)
 }
 

@@ -105,6 +105,7 @@ func (s *Server) closeSessions(linger time.Duration) {
 	reason := &codec.Error{Reason: codec.Shutdown}
 	for _, r := range s.Rooms() {
 		r.cell.post(func(now time.Duration) {
+			r.sim.End(now)
 			for _, member := range r.cell.sessions {
 				member.closeAfterDrain(now, reason, linger)
 			}

@@ -102,7 +102,12 @@ func TestStateIsBoundedAndEachMemberKeepsItsShare(t *testing.T) {
 	}
 	wantSame(t, "the refused key", m[1].wantLast(player.Notice, codec.StateLimit).Key, 8)
 	wantSame(t, "small entries", len(m[0].view()), 8)
-	m[0].mustBeRefused(aboutEntry(codec.OpGiveState, codec.StateID{Origin: 1}, 2), codec.StateLimit)
+	// Entries that a member is given have a limit of their own.
+	for key := range uint32(8) {
+		m[1].must(aboutEntry(codec.OpGiveState, codec.StateID{Origin: 2, Key: key}, 1))
+	}
+	m[1].writes(codec.StateID{Origin: 2, Key: 8}, "x", nil)
+	m[1].mustBeRefused(aboutEntry(codec.OpGiveState, codec.StateID{Origin: 2, Key: 8}, 1), codec.StateLimit)
 }
 
 func TestRequestsAndHandleCallsAreBounded(t *testing.T) {

@@ -104,15 +104,14 @@ type sentWrite struct {
 
 // checker knows what was sent, and fails the test at the first broken promise.
 type checker struct {
-	fatalf      func(format string, args ...any)
-	stays       map[seatName]*stay
-	messages    []*sentMessage
-	writes      []sentWrite
-	closedRooms map[string]bool
+	fatalf   func(format string, args ...any)
+	stays    map[seatName]*stay
+	messages []*sentMessage
+	writes   []sentWrite
 }
 
 func newChecker(t testing.TB) *checker {
-	return &checker{fatalf: t.Fatalf, stays: map[seatName]*stay{}, closedRooms: map[string]bool{}}
+	return &checker{fatalf: t.Fatalf, stays: map[seatName]*stay{}}
 }
 
 // stayOf may be asked before the client knows that it has joined.
@@ -320,7 +319,7 @@ func (c *checker) checkBounds(w *world) {
 // checkOutcome runs when all is quiet. Each witness has just joined a room and every group.
 func (c *checker) checkOutcome(server *Server, actors, witnesses []*actor) {
 	for serial, m := range c.messages {
-		if m.Mode.IsReliable() && !m.accepted && m.from.keptItsWord(c, actors) {
+		if m.Mode.IsReliable() && !m.accepted && m.from.keptItsWord(actors) {
 			c.fatalf("the relay never took reliable message %d of member %d: %+v", serial, m.from.self, m)
 		}
 	}
@@ -355,11 +354,9 @@ func (c *checker) checkOutcome(server *Server, actors, witnesses []*actor) {
 }
 
 // keptItsWord reports whether everything that the stay sent reliably has to have reached its room.
-func (st *stay) keptItsWord(c *checker, actors []*actor) bool {
+func (st *stay) keptItsWord(actors []*actor) bool {
 	alive := slices.ContainsFunc(actors, func(a *actor) bool { return a.stay == st && !a.ending })
-	// A room that closes takes with it what flow control held back.
-	heard := slices.ContainsFunc(actors, func(a *actor) bool { return a.stay != nil && a.stay.gone[st.self] && a.stay.instance == st.instance })
-	return alive || st.leftInOrder && !st.kicked && heard && !c.closedRooms[st.instance]
+	return alive || st.leftInOrder && !st.kicked
 }
 
 // checkView compares a member's state with a newcomer's. Owners are not sent their own writes.

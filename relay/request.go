@@ -15,6 +15,7 @@ const (
 	maxName     = 64  // bytes, of a member, a room, a game or a version
 	maxUser     = 256 // also of a password
 	maxDeferred = 16
+	maxFilter   = 16 // each is looked up in every room, under the directory's lock
 )
 
 // requestRate is in units of a small request about state.
@@ -106,6 +107,8 @@ func (s *Session) serve(now time.Duration, request *codec.Control) {
 		if err = s.connect(now, request); err == nil {
 			return
 		}
+	case len(request.Filter) > maxFilter:
+		err = codec.PropertyLimit.With("a filter has at most %d properties", maxFilter)
 	case request.Op == codec.OpJoin:
 		if err = s.join(now, request); err == nil {
 			return

@@ -219,7 +219,7 @@ func (r *Room) close(reason codec.Reason) {
 }
 
 func (r *Room) finish(now time.Duration) {
-	r.sim.Flush(now)
+	r.sim.End(now)
 	for _, s := range r.cell.sessions {
 		s.leave(now, &codec.Error{Reason: r.ending}, true)
 	}

@@ -202,7 +202,7 @@ func (s *Server) closeLargestHolders() {
 	excess, closed := int(s.buffered.Load()-s.limits.Memory), map[*Session]bool{}
 	for excess > 0 && len(closed) < mostAtOnce {
 		var largest *Session
-		most := 0
+		most := 16 << 10 // closing a smaller one would not help
 		for _, candidate := range s.sessions.all() {
 			stats := candidate.Stats()
 			if held := stats.Backlog + stats.Held; held > most && !closed[candidate] {

@@ -296,7 +296,6 @@ func (s *simulation) manage(a *actor) {
 		a.ask(&codec.Control{Op: codec.OpKick, Member: s.someMember(a)})
 	case s.chance(0.2):
 		if r := s.server.Room("", a.stay.room); r != nil {
-			s.closedRooms[r.Info().Instance] = true
 			r.Close("")
 		}
 	}

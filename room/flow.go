@@ -19,7 +19,11 @@ const (
 )
 
 // A channel that stays under this rate is not what fills a receiver, and is not slowed for one.
-var lightRate = backpressure.Rate{PerSecond: 8 << 10, Burst: 16 << 10}
+// A member's channels together have twice as much, so that spreading a flood over many gains nothing.
+var (
+	lightRate       = backpressure.Rate{PerSecond: 8 << 10, Burst: 16 << 10}
+	memberLightRate = backpressure.Rate{PerSecond: 16 << 10, Burst: 32 << 10}
+)
 
 type heldBack struct {
 	windowStart, total time.Duration
@@ -84,17 +88,17 @@ func (r *Room) retryWaiting(now time.Duration, m *Member) {
 
 func (r *Room) tryReliable(now time.Duration, m *Member, c *channel, message *codec.Message, fresh bool) bool {
 	limits, cost := r.config.Limits, message.Cost()
-	light := fresh && cost <= lightMessage && c.light.Open(now, lightRate)
+	light := fresh && cost <= lightMessage && c.light.Open(now, lightRate) && m.light.Open(now, memberLightRate)
 	fanOut := &m.fanOut
 	if len(message.Data) > largeMessage {
 		fanOut = &m.largeFanOut
 	}
-	if !m.messages.Open(now, limits.Messages) || !fanOut.Open(now, limits.FanOut) ||
-		!light && (r.outOfMemory() || r.congested(now, m, &message.To)) {
+	if !r.ending && (!m.messages.Open(now, limits.Messages) || !fanOut.Open(now, limits.FanOut) || !light && r.congested(now, m, &message.To)) {
 		return false
 	}
 	if light {
 		c.light.Charge(cost)
+		m.light.Charge(cost)
 	}
 	m.messages.Charge(1)
 	fanOut.Charge(r.fanOutCost(m, message))
@@ -146,8 +150,26 @@ func (h *heldBack) count(now time.Duration, r *Room) {
 	}
 }
 
+// anyFull reports whether a member that is still taking data has no headroom left.
+func (r *Room) anyFull(now time.Duration) bool {
+	return slices.ContainsFunc(r.members, func(m *Member) bool {
+		if m.queue == nil {
+			return false
+		}
+		headroom, taking := m.queue.Headroom(now, r.config.Limits.Backlog)
+		return taking && headroom <= 0
+	})
+}
+
+// waits reports whether the member has messages to route, or credit to get, at a later tick.
+func (m *Member) waits() bool {
+	return m.waitingCost > 0 || m.unreported >= creditStep && m.queue != nil
+}
+
+// reportCredit withholds credit while the relay is out of memory. That stops growth at the senders, and
+// lets what is held already drain.
 func (r *Room) reportCredit(now time.Duration, m *Member) {
-	if m.unreported < creditStep || m.queue == nil {
+	if m.unreported < creditStep || m.queue == nil || r.outOfMemory() {
 		return
 	}
 	run := codec.NewRun(codec.KindCredit, 0)

@@ -47,7 +47,7 @@ type inbox struct {
 	waitingCost int // of what flow control holds back
 	unreported  int // credit
 
-	messages, fanOut, notices backpressure.Quota
+	messages, fanOut, light, notices backpressure.Quota
 	// One large message can overdraw a quota for seconds, which must not stop its sender's other traffic.
 	largeFanOut backpressure.Quota
 	heldBack    heldBack
@@ -143,7 +143,7 @@ func (r *Room) routeStaged(now time.Duration, retry bool) {
 	w := r.workspace()
 	w.tick = r.tickAt(now)
 	for _, m := range r.members {
-		if retry && m.waitingCost > 0 && m.first == 0 {
+		if retry && m.waits() && m.first == 0 {
 			w.senders = append(w.senders, m)
 		}
 	}

@@ -127,6 +127,12 @@ func (r *Room) finishLeaving(now time.Duration) {
 			i++
 			continue
 		}
+		// Its last state goes reliably, so much of it waits for headroom as a large message does.
+		if m.bytes > smallState && r.anyFull(now) {
+			r.wantTick(now)
+			i++
+			continue
+		}
 		r.members, r.leaving = slices.Delete(r.members, i, i+1), r.leaving-1
 		left := (&codec.Control{Op: codec.OpMemberLeft, Member: m.id, Reason: m.leaving}).Run()
 		for _, other := range r.members {

@@ -1,6 +1,7 @@
 package room
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -31,7 +32,7 @@ func (r *Room) deleteState(now time.Duration, m *Member, id codec.StateID) error
 	if m != e.holder && e.holder.queue != nil {
 		e.holder.tell(now, &codec.Control{Op: codec.OpNotice, Reason: codec.StateDeleted, Origin: id.Origin, Key: id.Key}, 0)
 	}
-	r.account(e.holder, -1, -e.cost())
+	r.account(e.holder, e.id, -1, -e.cost())
 	e.latest = version{}
 	r.markMoved(now, e)
 	return nil
@@ -48,7 +49,7 @@ func (r *Room) giveState(now time.Duration, m *Member, id codec.StateID, to code
 			return err
 		}
 	}
-	return r.transfer(now, e, heir)
+	return r.transfer(now, m, e, heir)
 }
 
 // claimState succeeds only while the expected member owns the entry, so of many who claim at once one wins.
@@ -62,15 +63,15 @@ func (r *Room) claimState(now time.Duration, m *Member, id codec.StateID, expect
 	case e.holder.id != expected:
 		return codec.Conflict.With("member %d owns the entry now", e.holder.id)
 	}
-	return r.transfer(now, e, m)
+	return r.transfer(now, m, e, m)
 }
 
-func (r *Room) transfer(now time.Duration, e *entry, to *Member) error {
+func (r *Room) transfer(now time.Duration, by *Member, e *entry, to *Member) error {
 	if e.holder == to {
 		return nil
 	}
 	// The bytes are in the room already, so only the count can grow.
-	if err := r.checkGrowth(to, 1, 0); err != nil {
+	if err := cmp.Or(r.checkGrowth(to, e.id, 1, 0), r.chargeMove(now, by, e)); err != nil {
 		return err
 	}
 	r.hold(e, to)
@@ -107,6 +108,6 @@ func (r *Room) forgetState(m *Member) {
 	for _, e := range m.owned {
 		delete(r.state.byID, e.id)
 	}
-	r.account(m, -int(m.keys), -int(m.bytes))
+	r.account(m, codec.StateID{}, 0, -int(m.bytes))
 	m.holdings = holdings{}
 }

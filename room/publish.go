@@ -46,7 +46,7 @@ func (r *Room) publishState(now time.Duration) {
 		if len(m.changed) > 0 {
 			r.publishValues(now, m)
 		}
-		if len(m.changed) > 0 || m.waitingCost > 0 {
+		if len(m.changed) > 0 || m.waits() {
 			r.wantTick(now)
 		}
 	}

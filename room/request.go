@@ -49,13 +49,13 @@ func (r *Room) Apply(now time.Duration, m *Member, request *codec.Control) error
 	id := codec.StateID{Origin: request.Origin, Key: request.Key}
 	switch request.Op {
 	case codec.OpSetRoom:
-		return r.setProperties(now, &r.properties, request, CheckRoomProperties, codec.Control{Op: codec.OpRoomChanged, Member: m.id})
+		return r.setProperties(now, m, &r.properties, request, CheckRoomProperties, codec.Control{Op: codec.OpRoomChanged, Member: m.id})
 	case codec.OpSetMember:
 		target, err := r.subject(m, request.Member)
 		if err != nil {
 			return err
 		}
-		return r.setProperties(now, &target.profile.Properties, request, CheckMemberProperties, codec.Control{Op: codec.OpMemberChanged, Member: target.id})
+		return r.setProperties(now, m, &target.profile.Properties, request, CheckMemberProperties, codec.Control{Op: codec.OpMemberChanged, Member: target.id})
 	case codec.OpSetHost:
 		if err := r.CheckHost(m); err != nil {
 			return err
@@ -106,13 +106,21 @@ func (r *Room) subject(m *Member, id codec.MemberID) (*Member, error) {
 	return r.find(id)
 }
 
-func (r *Room) setProperties(now time.Duration, held *codec.Properties, request *codec.Control, check func(codec.Properties) error, news codec.Control) error {
+func (r *Room) setProperties(now time.Duration, m *Member, held *codec.Properties, request *codec.Control, check func(codec.Properties) error, news codec.Control) error {
 	if !held.Matches(request.Expect) {
 		return codec.Conflict.With("a property does not have the expected value")
 	}
 	merged := held.With(request.Properties)
 	if err := check(merged); err != nil {
 		return err
+	}
+	size := 64
+	for key, value := range request.Properties {
+		size += len(key) + len(value)
+	}
+	// News of properties has no flow control, so a flood of it is refused instead.
+	if !m.isRelay() && !m.light.Take(now, memberLightRate, size) && r.anyFull(now) {
+		return codec.RateLimited.With("properties are changing faster than a member can be told")
 	}
 	news.Properties = codec.Properties{}
 	for key, value := range request.Properties {

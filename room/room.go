@@ -32,6 +32,15 @@ type Limits struct {
 	FanOut     backpressure.Rate // bytes times recipients, from one member
 	Memory     int64             // for all rooms: beyond it, growth is refused
 	Buffered   *atomic.Int64     // what all rooms use of Memory
+
+	state atomic.Int64 // the part of that which is state
+}
+
+func (l *Limits) addState(bytes int) {
+	if bytes != 0 {
+		l.Buffered.Add(int64(bytes))
+		l.state.Add(int64(bytes))
+	}
 }
 
 // Config describes a new room. The callbacks may be nil.
@@ -75,6 +84,7 @@ type Room struct {
 	tick         uint64
 	pendingSince time.Duration // when the oldest thing arrived that waits for a tick
 	flushed      time.Duration
+	ending       bool
 	urgent       bool
 	work         *workspace // nil while nothing is staged
 	state        stateTable
@@ -158,6 +168,13 @@ func (r *Room) Flush(now time.Duration) {
 	r.flushed = now
 }
 
+// End routes everything that waits, whatever the quotas and flow control say, since the room is about to close.
+func (r *Room) End(now time.Duration) {
+	r.ending = true
+	r.routeStaged(now, true)
+	r.fanOut(now)
+}
+
 // NextTick returns the time of the first tick after now. It is safe for concurrent use.
 func (r *Room) NextTick(now time.Duration) time.Duration { return r.timeOf(r.tickAt(now) + 1) }
 
@@ -185,16 +202,14 @@ func (r *Room) Broadcast(now time.Duration, message *codec.Control) {
 	run.Release()
 }
 
-// Close gives back what the room holds of the relay's memory. Its members must have left, and
-// it must have been flushed.
+// Close gives back what the room holds of the relay's memory. It follows [Room.End], and the leave of every member.
 func (r *Room) Close() {
 	for _, m := range r.members {
-		r.config.Limits.Buffered.Add(-int64(m.waitingCost))
 		if r.config.OnLeft != nil {
 			r.config.OnLeft(m, m.leaving)
 		}
 	}
-	r.config.Limits.Buffered.Add(-int64(r.state.bytes))
+	r.config.Limits.addState(-r.state.bytes)
 	r.members, r.work, r.state = nil, nil, stateTable{}
 }
 

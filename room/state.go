@@ -13,6 +13,8 @@ import (
 const (
 	// entryCost is counted with each value, so that empty ones are bounded too.
 	entryCost = 64
+	// smallState is what a member may hold however full the relay is.
+	smallState = 4 << 10
 	// relayKeys is the limit of member 0, which may hold a whole world.
 	relayKeys = 1 << 16
 )
@@ -54,9 +56,10 @@ type stateTable struct {
 
 // holdings are a member's entries.
 type holdings struct {
-	owned       []*entry // includes deletions that are not shown yet
-	changed     []*entry
-	keys, bytes int32
+	owned             []*entry // includes deletions that are not shown yet
+	changed           []*entry
+	created, received int32 // entries; each has the limit, so that what others hand over takes none of its own
+	bytes             int32
 }
 
 func (r *Room) entries() iter.Seq[*entry] {
@@ -75,29 +78,37 @@ func (r *Room) overflowOf(bytes int) int {
 	return max(0, bytes-r.config.Limits.StateBytes/2/r.config.Capacity)
 }
 
-func (r *Room) account(m *Member, keys, bytes int) {
-	r.state.overflow += r.overflowOf(int(m.bytes)+bytes) - r.overflowOf(int(m.bytes))
-	r.state.bytes += bytes
-	m.keys, m.bytes = m.keys+int32(keys), m.bytes+int32(bytes)
-	if bytes != 0 {
-		r.config.Limits.Buffered.Add(int64(bytes))
+// keys returns the count that the entry belongs to while m holds it.
+func (m *Member) keys(id codec.StateID) *int32 {
+	if id.Origin == m.id {
+		return &m.created
 	}
+	return &m.received
 }
 
-func (r *Room) checkGrowth(m *Member, keys, bytes int) error {
+func (r *Room) account(m *Member, id codec.StateID, keys, bytes int) {
+	r.state.overflow += r.overflowOf(int(m.bytes)+bytes) - r.overflowOf(int(m.bytes))
+	r.state.bytes += bytes
+	*m.keys(id) += int32(keys)
+	m.bytes += int32(bytes)
+	r.config.Limits.addState(bytes)
+}
+
+func (r *Room) checkGrowth(m *Member, id codec.StateID, keys, bytes int) error {
 	limits, maxKeys := r.config.Limits, r.config.Limits.StateKeys
 	if m.isRelay() {
 		maxKeys = max(maxKeys, relayKeys)
 	}
 	overflow := r.overflowOf(int(m.bytes)+bytes) - r.overflowOf(int(m.bytes))
 	switch {
-	case keys > 0 && int(m.keys) >= maxKeys:
-		return codec.StateLimit.With("a member owns at most %d state entries", maxKeys)
+	case keys > 0 && int(*m.keys(id)) >= maxKeys:
+		return codec.StateLimit.With("a member owns at most %d state entries of its own, and as many of others", maxKeys)
 	case bytes <= 0:
 		return nil
 	case overflow > 0 && r.state.overflow+overflow > limits.StateBytes/2 || r.state.bytes+bytes > limits.StateBytes:
 		return codec.StateLimit.With("the room holds at most %d bytes of state", limits.StateBytes)
-	case r.outOfMemory():
+	case int(m.bytes)+bytes > smallState && (r.outOfMemory() || limits.state.Load() > limits.Memory/2):
+		// State never drains, so it may not take the memory that messages need.
 		return codec.OutOfMemory
 	}
 	return nil
@@ -114,12 +125,29 @@ func (e *entry) unlist() {
 // hold makes m the entry's owner.
 func (r *Room) hold(e *entry, m *Member) {
 	if e.holder != nil {
-		r.account(e.holder, -min(e.cost(), 1), -e.cost())
+		r.account(e.holder, e.id, -min(e.cost(), 1), -e.cost())
 		e.unlist()
 	}
 	e.holder, e.place, e.latest.owner, e.order, e.orphan = m, int32(len(m.owned)), m.id, 0, false
 	m.owned = append(m.owned, e)
-	r.account(m, min(e.cost(), 1), e.cost())
+	r.account(m, e.id, min(e.cost(), 1), e.cost())
+}
+
+// mayMove charges a change of options to the member's quota. Such a change cannot wait as a value can,
+// so over the quota the options stay as they are, and the member is told.
+func (r *Room) mayMove(now time.Duration, m *Member, e *entry) bool {
+	err := r.chargeMove(now, m, e)
+	if err != nil {
+		m.notify(now, codec.Control{Reason: codec.RateLimited, Detail: "the entry keeps its options", Origin: e.id.Origin, Key: e.id.Key})
+	}
+	return err == nil
+}
+
+func (r *Room) chargeMove(now time.Duration, m *Member, e *entry) error {
+	if m.isRelay() || m.fanOut.Take(now, r.config.Limits.FanOut, e.cost()*len(r.members)) {
+		return nil
+	}
+	return codec.RateLimited.With("the member is over its quota of bytes times recipients")
 }
 
 func (r *Room) markMoved(now time.Duration, e *entry) {
@@ -166,18 +194,18 @@ func (r *Room) write(now time.Duration, m *Member, write *codec.State, order uin
 		return err
 	} else if order < e.order && !m.isRelay() {
 		return nil // overtaken by a later write
-	} else if err := r.checkGrowth(e.holder, 0, len(write.Data)-len(e.latest.data)); err != nil {
+	} else if err := r.checkGrowth(e.holder, e.id, 0, len(write.Data)-len(e.latest.data)); err != nil {
 		return err
 	}
 	r.counts.Messages++
 	e.order = max(e.order, order)
-	if write.HasOptions && write.Options != e.latest.options {
+	if write.HasOptions && write.Options != e.latest.options && r.mayMove(now, m, e) {
 		e.latest.options = write.Options
 		r.markMoved(now, e)
 	} else if e.shown.exists && bytes.Equal(write.Data, e.latest.data) {
 		return nil
 	}
-	r.account(e.holder, 0, len(write.Data)-len(e.latest.data))
+	r.account(e.holder, e.id, 0, len(write.Data)-len(e.latest.data))
 	e.latest.data = setBytes(e.latest.data, write.Data)
 	if m != e.holder {
 		r.markMoved(now, e)
@@ -201,7 +229,7 @@ func (r *Room) create(now time.Duration, m *Member, write *codec.State, deleted 
 	if write.ID.Origin != m.id {
 		return nil, errNoEntry(write.ID)
 	}
-	if err := r.checkGrowth(m, 1, len(write.Data)+entryCost); err != nil {
+	if err := r.checkGrowth(m, write.ID, 1, len(write.Data)+entryCost); err != nil {
 		return nil, err
 	}
 	e := deleted
@@ -215,7 +243,7 @@ func (r *Room) create(now time.Duration, m *Member, write *codec.State, deleted 
 	}
 	r.hold(e, m)
 	e.latest = version{owner: m.id, options: write.Options, exists: true}
-	r.account(m, 1, entryCost)
+	r.account(m, e.id, 1, entryCost)
 	return e, nil
 }
 

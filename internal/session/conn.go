@@ -66,7 +66,7 @@ func (c *Conn) InFlight() int { return c.flight.bytes }
 // Held returns the bytes that wait for earlier units or for more fragments.
 func (c *Conn) Held() int {
 	if w := c.inbound.waiting; w != nil {
-		return w.heldBytes + w.reserved + w.looseBytes
+		return w.heldBytes + w.reliableBytes + w.looseBytes
 	}
 	return 0
 }

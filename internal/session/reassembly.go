@@ -12,6 +12,8 @@ const (
 	// Unreliable fragments are sent together, so one that is this late is lost.
 	looseLife     = time.Second
 	maxLooseBytes = 192 << 10
+	// maxAmplification bounds what tiny fragments of large entries can make the receiver allocate.
+	maxAmplification = 16
 	// framing is more than the head and entry header around the largest payload.
 	framing = 2048
 )
@@ -19,18 +21,20 @@ const (
 var errReassembly error = &codec.Error{Reason: codec.MessageTooLarge, Detail: "fragments exceed the reassembly limit"}
 
 type partial struct {
-	body    []byte
-	began   time.Duration
-	id      uint32
-	missing int
+	body          []byte
+	began         time.Duration
+	id            uint32
+	total, filled int
 }
 
-// reassembly joins fragments. Memory for a whole entry is reserved at its first fragment.
+// reassembly joins fragments.
 type reassembly struct {
-	reliable   []partial
-	loose      []partial // unreliable, oldest first
-	reserved   int
-	looseBytes int
+	reliable      []partial
+	loose         []partial // unreliable, oldest first
+	reserved      int
+	reliableBytes int
+	unearned      int // bytes allocated for unreliable fragments that what arrived does not justify
+	looseBytes    int
 }
 
 func (r *reassembly) dropOldestLoose() {
@@ -53,30 +57,64 @@ func (r *reassembly) addFragment(f *frame, now time.Duration, limits *codec.Limi
 	if !ok1 || !ok2 || !ok3 || len(b) == 0 || offset+uint64(len(b)) > total || total < MaxEntry/2 {
 		return nil, errMalformed
 	}
-	list, used := &r.loose, &r.looseBytes
+	fragment := partial{body: b, began: now, id: uint32(id), total: int(total)}
 	if f.reliable {
-		list, used = &r.reliable, &r.reserved
+		return r.addReliable(fragment, int(offset), limits)
 	}
-	i := slices.IndexFunc(*list, func(p partial) bool { return p.id == uint32(id) })
+	return r.addLoose(fragment, int(offset), limits)
+}
+
+// addReliable reserves the whole entry, but allocates only as its fragments come, which they do in order.
+func (r *reassembly) addReliable(fragment partial, offset int, limits *codec.Limits) ([]byte, error) {
+	i := slices.IndexFunc(r.reliable, func(p partial) bool { return p.id == fragment.id })
 	if i < 0 {
-		if f.reliable && r.reserved+int(total) > limits.Reassembly ||
-			!f.reliable && int(total) > max(limits.Unreliable, limits.StateValue)+framing {
+		if r.reserved+fragment.total > limits.Reassembly {
 			return nil, errReassembly
 		}
-		for !f.reliable && len(r.loose) > 0 && r.looseBytes+int(total) > maxLooseBytes {
-			r.dropOldestLoose()
-		}
-		i, *used = len(*list), *used+int(total)
-		*list = append(*list, partial{body: make([]byte, total), began: now, id: uint32(id), missing: int(total)})
+		i, r.reserved = len(r.reliable), r.reserved+fragment.total
+		r.reliable = append(r.reliable, partial{id: fragment.id, total: fragment.total})
 	}
-	p := &(*list)[i]
-	if len(p.body) != int(total) {
+	p := &r.reliable[i]
+	if p.total != fragment.total || offset != len(p.body) {
 		return nil, errMalformed
 	}
-	if p.missing -= copy(p.body[offset:], b); p.missing > 0 {
+	if need := offset + len(fragment.body); need > cap(p.body) {
+		r.reliableBytes -= cap(p.body)
+		p.body = append(make([]byte, 0, min(p.total, 4*need)), p.body...)
+		r.reliableBytes += cap(p.body)
+	}
+	if p.body = append(p.body, fragment.body...); len(p.body) < p.total {
 		return nil, nil
 	}
 	body := p.body
-	*list, *used = slices.Delete(*list, i, i+1), *used-len(body)
+	r.reliable, r.reserved, r.reliableBytes = slices.Delete(r.reliable, i, i+1), r.reserved-len(body), r.reliableBytes-cap(body)
+	return body, nil
+}
+
+func (r *reassembly) addLoose(fragment partial, offset int, limits *codec.Limits) ([]byte, error) {
+	r.unearned = max(0, r.unearned-maxAmplification*len(fragment.body))
+	i := slices.IndexFunc(r.loose, func(p partial) bool { return p.id == fragment.id })
+	if i < 0 {
+		if fragment.total > max(limits.Unreliable, limits.StateValue)+framing {
+			return nil, errReassembly
+		}
+		if r.unearned > maxLooseBytes {
+			return nil, nil
+		}
+		for len(r.loose) > 0 && r.looseBytes+fragment.total > maxLooseBytes {
+			r.dropOldestLoose()
+		}
+		i, r.looseBytes, r.unearned = len(r.loose), r.looseBytes+fragment.total, r.unearned+fragment.total
+		r.loose = append(r.loose, partial{body: make([]byte, fragment.total), began: fragment.began, id: fragment.id, total: fragment.total})
+	}
+	p := &r.loose[i]
+	if p.total != fragment.total {
+		return nil, errMalformed
+	}
+	if p.filled += copy(p.body[offset:], fragment.body); p.filled < p.total {
+		return nil, nil
+	}
+	body := p.body
+	r.loose, r.looseBytes = slices.Delete(r.loose, i, i+1), r.looseBytes-len(body)
 	return body, nil
 }
