@@ -1,0 +1,133 @@
+// Package apirecord checks that the exported Go API only grows.
+package apirecord
+
+import (
+	"flag"
+	"fmt"
+	"go/importer"
+	"go/token"
+	"go/types"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const (
+	module = "github.com/tickrelay/tickrelay"
+	record = "../../testdata/api.txt"
+)
+
+var update = flag.Bool("update", false, "add what is new to the record")
+
+func TestExportedAPIOnlyGrows(t *testing.T) {
+	text, err := os.ReadFile(record)
+	if err != nil {
+		t.Fatal(err)
+	}
+	recorded, current := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' }), exportedAPI(t)
+	for _, line := range recorded {
+		if !slices.Contains(current, line) {
+			t.Errorf("removed or changed, which breaks programs that use it: %s", line)
+		}
+	}
+	if *update && !t.Failed() {
+		if err := os.WriteFile(record, []byte(strings.Join(current, "\n")+"\n"), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
+	for _, line := range current {
+		if !slices.Contains(recorded, line) {
+			t.Errorf("new; if it is meant to stay for good, run `make api`: %s", line)
+		}
+	}
+}
+
+func exportedAPI(t *testing.T) (lines []string) {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-export", "-deps", "-f", "{{.ImportPath}}\t{{.Name}}\t{{.Export}}", module+"/...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	exports, public := map[string]string{}, []string{}
+	for line := range strings.Lines(string(out)) {
+		fields := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
+		path, name := fields[0], fields[1]
+		if exports[path] = fields[2]; strings.HasPrefix(path, module) && name != "main" && !strings.Contains(path, "/internal") && fields[2] != "" {
+			public = append(public, path)
+		}
+	}
+	load := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
+	for _, path := range public {
+		pkg, err := load.Import(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, name := range pkg.Scope().Names() {
+			for _, line := range describe(pkg.Scope().Lookup(name)) {
+				lines = append(lines, strings.TrimPrefix(path, module+"/")+": "+line)
+			}
+		}
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+// spell leaves out the names of parameters, which may change.
+func spell(typ types.Type) string {
+	signature, ok := typ.(*types.Signature)
+	if !ok {
+		return types.TypeString(typ, (*types.Package).Name)
+	}
+	list := func(tuple *types.Tuple) string {
+		var parts []string
+		for v := range tuple.Variables() {
+			parts = append(parts, spell(v.Type()))
+		}
+		return "(" + strings.Join(parts, ", ") + ")"
+	}
+	return fmt.Sprint("func", typeParameters(signature.TypeParams()), list(signature.Params()), map[bool]string{true: "..."}[signature.Variadic()], " ", list(signature.Results()))
+}
+
+func typeParameters(list *types.TypeParamList) (text string) {
+	for parameter := range list.TypeParams() {
+		text += "[" + spell(parameter.Constraint()) + "]"
+	}
+	return text
+}
+
+func describe(object types.Object) []string {
+	if !object.Exported() {
+		return nil
+	}
+	switch object := object.(type) {
+	case *types.Const:
+		return []string{fmt.Sprintf("const %s %s = %s", object.Name(), spell(object.Type()), object.Val().ExactString())}
+	case *types.TypeName:
+		return describeType(object)
+	}
+	return []string{object.Name() + " " + spell(object.Type())}
+}
+
+func describeType(object *types.TypeName) (lines []string) {
+	name, kind := object.Name(), spell(object.Type().Underlying()) // an interface may not grow, so it is one line
+	if fields, ok := object.Type().Underlying().(*types.Struct); ok {
+		kind = "struct"
+		for field := range fields.Fields() {
+			if field.Exported() {
+				lines = append(lines, name+"."+field.Name()+" "+spell(field.Type()))
+			}
+		}
+	}
+	if named, ok := object.Type().(*types.Named); ok {
+		kind = typeParameters(named.TypeParams()) + kind
+	}
+	for method := range types.NewMethodSet(types.NewPointer(object.Type())).Methods() {
+		if method.Obj().Exported() {
+			lines = append(lines, name+"."+method.Obj().Name()+" "+spell(method.Type()))
+		}
+	}
+	return append(lines, "type "+name+" "+kind)
+}
