@@ -33,7 +33,7 @@ func (g *game) openPage(ctx context.Context, site net.Listener, relayURL string)
 			select {
 			case pages <- websocket.NetConn(ctx, conn, websocket.MessageText):
 			default:
-				conn.CloseNow()
+				_ = conn.CloseNow() // there is only one page
 			}
 		}
 	})
