@@ -17,8 +17,6 @@ import (
 	"github.com/tickrelay/tickrelay/codec"
 )
 
-func init() { addCommand("admin", "Inspect and control a running relay.", &adminCommand{}) }
-
 type adminCommand struct {
 	Client adminClient `embed:""`
 

@@ -19,10 +19,6 @@ import (
 	"github.com/tickrelay/tickrelay/relay/ws"
 )
 
-func init() {
-	addCommand("demo", "Run a relay with a game in the browser and a room of bots.", &demoCommand{})
-}
-
 // demoMaxBots leaves seats for people in a room of the default size.
 const demoMaxBots = 240
 

@@ -12,19 +12,15 @@ import (
 	"github.com/tickrelay/tickrelay/codec"
 )
 
-func init() {
-	addCommand("join", "Join a room, send each line of input, and print what happens there.", &joinCommand{})
-}
-
 type joinCommand struct {
-	Addr string `arg:"" help:"The relay: host:port, or tickrelay://KEY@host:port."`
+	Addr string `arg:"" help:"The relay: host:port, tickrelay://KEY@host:port, or a ws:// or wss:// URL."`
 	Room string `arg:"" optional:"" help:"The room, which is created if need be."`
 
 	Code               string `placeholder:"CODE" help:"A room's join code, in place of its name."`
 	Name               string `placeholder:"N" help:"The name that others see."`
-	Mode               string `default:"ordered" enum:"state,unreliable,sequenced,reliable,ordered" help:"One of ${enum}."`
+	Mode               string `default:"ordered" enum:"state,unreliable,sequenced,reliable,ordered" help:"One of state, unreliable, sequenced, reliable and ordered."`
 	Password           string `placeholder:"P" help:"The room's password. It is set on a room that this creates."`
-	Token              string `placeholder:"T" help:"The token to show. It goes only to an address with a key."`
+	Token              string `placeholder:"T" help:"The token to show. It goes only to an address with a key, or over wss://."`
 	AllowUnpinnedToken bool   `help:"Send the token to an address without a key, where anyone on the path could take it."`
 	Game               string `placeholder:"G" help:"The game whose rooms to see."`
 	GameVersion        string `placeholder:"V" help:"The game's version."`

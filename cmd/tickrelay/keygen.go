@@ -9,8 +9,6 @@ import (
 	"github.com/tickrelay/tickrelay/relay/auth"
 )
 
-func init() { addCommand("keygen", "Make a key for tokens, or a relay's own key.", &keygenCommand{}) }
-
 type keygenCommand struct {
 	File string `arg:"" help:"File to create. An existing one is never replaced."`
 	Type string `enum:"eddsa,hs256,relay" default:"eddsa" help:"eddsa: a key for tokens, with its public half in FILE.pub. hs256: a shared secret for tokens. relay: a key for serve --key-file."`

@@ -17,17 +17,13 @@ import (
 	"github.com/tickrelay/tickrelay/loadtest"
 )
 
-func init() {
-	addCommand("loadtest", "Drive a relay with bots, and report what they got.", &loadtestCommand{})
-}
-
 type loadtestCommand struct {
 	Addr     []string      `placeholder:"ADDR" help:"The relay, or the nodes of a cluster. Left out, the test starts a relay on loopback."`
 	Token    string        `placeholder:"T" help:"The token that each bot shows."`
 	Bots     int           `default:"128" help:"How many bots."`
 	RoomSize *int          `placeholder:"N" help:"Bots in each room. Left out, one room, or equal rooms of at most 256."`
 	Rate     int           `default:"12" help:"Messages a second from each bot, up to 240."`
-	TickRate int           `placeholder:"HZ" help:"Of the rooms. Left out, the relay's own, or --rate if the test starts it."`
+	TickRate int           `placeholder:"HZ" help:"Tick rate of the rooms. Left out, the relay's own, or --rate if the test starts it."`
 	Payload  int           `default:"32" help:"Bytes in a message, at least 12."`
 	Mode     string        `default:"unreliable" help:"One of state, unreliable, sequenced, reliable and ordered."`
 	Groups   int           `placeholder:"N" help:"Split each room into this many interest groups."`
@@ -35,7 +31,7 @@ type loadtestCommand struct {
 	Urgent   bool          `help:"Send urgent messages."`
 	Warmup   time.Duration `default:"1s" help:"Traffic before the measurement."`
 	Duration time.Duration `default:"10s" help:"How long to measure."`
-	Seed     uint64        `default:"1" help:"Of the phases and the payloads."`
+	Seed     uint64        `default:"1" help:"Seed of the phases and the payloads."`
 	JSON     bool          `help:"Print the report as one JSON object."`
 
 	Link conditionFlags `embed:"" group:"Link conditioner, for each bot and each direction"`

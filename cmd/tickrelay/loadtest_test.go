@@ -17,7 +17,7 @@ import (
 
 const asToolVariable = "RUN_TEST_BINARY_AS_TICKRELAY"
 
-// The test binary stands in for tickrelay. This runs after the commands' own init, since its file sorts later.
+// The test binary stands in for tickrelay.
 func init() {
 	if os.Getenv(asToolVariable) != "" {
 		main()

@@ -5,17 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
 )
 
-// commands are added by the files that define them.
-var commands []kong.Option
-
-func addCommand(name, help string, command any) {
-	commands = append(commands, kong.DynamicCommand(name, help, "", command))
+// commands stand in the order of the help.
+type commands struct {
+	Serve    serveCommand    `cmd:"" help:"Run a relay."`
+	Demo     demoCommand     `cmd:"" help:"Run a relay with a game in the browser and a room of bots."`
+	Join     joinCommand     `cmd:"" help:"Join a room, send each line of input, and print what happens there."`
+	Loadtest loadtestCommand `cmd:"" help:"Drive a relay with bots, and report what they got."`
+	Ping     pingCommand     `cmd:"" help:"Check the path to a relay, and say what is wrong with it."`
+	Admin    adminCommand    `cmd:"" help:"Inspect and control a running relay."`
+	Keygen   keygenCommand   `cmd:"" help:"Make a key for tokens, or a relay's own key."`
+	Token    tokenCommand    `cmd:"" help:"Sign a token, to try sign-in."`
+	Version  versionCommand  `cmd:"" help:"Print the version."`
 }
 
 // usageError is a fault of the command line or the configuration, for which the exit status is 2.
@@ -24,11 +29,11 @@ type usageError struct{ error }
 func (e usageError) Unwrap() error { return e.error }
 
 func newParser() *kong.Kong {
-	return kong.Must(&struct{}{}, slices.Concat(commands, []kong.Option{
+	return kong.Must(&commands{},
 		kong.Name("tickrelay"), kong.Description("A relay for client-authoritative multiplayer games."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.PostBuild(completeServeFlags),
-	})...)
+	)
 }
 
 func run(args []string) error {

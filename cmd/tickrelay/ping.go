@@ -18,10 +18,6 @@ import (
 	"github.com/tickrelay/tickrelay/internal/session"
 )
 
-func init() {
-	addCommand("ping", "Check the path to a relay, and say what is wrong with it.", &pingCommand{})
-}
-
 const (
 	smallEcho = 64
 	// Two echoes an interval, each waiting up to 2 s, stay within the 64 that a client may have under way.

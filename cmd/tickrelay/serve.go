@@ -19,8 +19,6 @@ import (
 	"github.com/tickrelay/tickrelay/relay"
 )
 
-func init() { addCommand("serve", "Run a relay.", &serveCommand{}) }
-
 // serveCommand is the one definition of the flags, the variables, the file's keys and docs/configuration.md.
 type serveCommand struct {
 	Config       string        `group:"Basics" placeholder:"FILE" help:"TOML file whose keys are the names of these flags."`

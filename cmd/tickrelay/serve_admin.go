@@ -30,7 +30,7 @@ type adminFlags struct {
 
 	settings     *settings
 	drainTimeout time.Duration
-	tls          *tls.Config
+	certificate  *certificateFiles
 }
 
 func (f *adminFlags) configure(*relay.Config) error {
@@ -50,17 +50,10 @@ func (f *adminFlags) configure(*relay.Config) error {
 	case f.AdminTLSCert == "":
 		return nil
 	}
-	first, err := tls.LoadX509KeyPair(f.AdminTLSCert, f.AdminTLSKey)
-	if err != nil {
+	f.certificate = &certificateFiles{certFile: f.AdminTLSCert, keyFile: f.AdminTLSKey}
+	if _, err := f.certificate.current(); err != nil {
 		return f.settings.fault("admin-tls-cert", "%v", err)
 	}
-	f.tls = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		// Handshakes are rare here. Halfway through a renewal, the two files do not match.
-		if current, err := tls.LoadX509KeyPair(f.AdminTLSCert, f.AdminTLSKey); err == nil {
-			return &current, nil
-		}
-		return &first, nil
-	}}
 	return nil
 }
 
@@ -82,8 +75,8 @@ func (f *adminFlags) start(_ context.Context, server *relay.Server, log zerolog.
 		return nil, f.settings.fault("admin", "%v", err)
 	}
 	scheme := "http"
-	if listener = netutil.LimitListener(listener, maxAdminConnections); f.tls != nil {
-		scheme, listener = "https", tls.NewListener(listener, f.tls)
+	if listener = netutil.LimitListener(listener, maxAdminConnections); f.certificate != nil {
+		scheme, listener = "https", tls.NewListener(listener, f.certificate.tlsConfig(log))
 	}
 	web := &http.Server{
 		Handler:           logChanges(handler, log),

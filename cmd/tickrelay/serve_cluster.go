@@ -25,9 +25,9 @@ type clusterFlags struct {
 	ClusterReplicas int           `placeholder:"N" default:"1" help:"Copies of the bucket that NATS keeps, if this node creates it."`
 	ClusterLease    time.Duration `placeholder:"D" default:"6s" help:"How long a silent node keeps its rooms' names. The same on every node."`
 	ClusterCreds    string        `placeholder:"FILE" help:"NATS credentials file, with a user JWT and its seed."`
-	ClusterCA       string        `name:"cluster-ca" placeholder:"FILE" help:"PEM certificates to trust for NATS, in place of the system's. Turns TLS on."`
-	ClusterCert     string        `placeholder:"FILE" help:"PEM client certificate for NATS. Turns TLS on."`
-	ClusterKey      string        `placeholder:"FILE" help:"PEM key of that certificate."`
+	ClusterCA       string        `name:"cluster-tls-ca" placeholder:"FILE" help:"PEM certificates to trust for NATS, in place of the system's. Turns TLS on."`
+	ClusterCert     string        `name:"cluster-tls-cert" placeholder:"FILE" help:"PEM client certificate for NATS. Turns TLS on."`
+	ClusterKey      string        `name:"cluster-tls-key" placeholder:"FILE" help:"PEM key of that certificate."`
 
 	config cluster.Config
 }
@@ -62,15 +62,15 @@ func (f *clusterFlags) configure(config *relay.Config) error {
 // natsOptions tries each option out, so that a bad file is a fault of the configuration.
 func (f *clusterFlags) natsOptions() (options []nats.Option, err error) {
 	if (f.ClusterCert == "") != (f.ClusterKey == "") {
-		return nil, errors.New("--cluster-cert and --cluster-key go together")
+		return nil, errors.New("--cluster-tls-cert and --cluster-tls-key go together")
 	}
 	for _, setting := range []struct {
 		flag, file string
 		option     nats.Option
 	}{
 		{"cluster-creds", f.ClusterCreds, nats.UserCredentials(f.ClusterCreds)},
-		{"cluster-ca", f.ClusterCA, nats.RootCAs(f.ClusterCA)},
-		{"cluster-cert", f.ClusterCert, nats.ClientCert(f.ClusterCert, f.ClusterKey)},
+		{"cluster-tls-ca", f.ClusterCA, nats.RootCAs(f.ClusterCA)},
+		{"cluster-tls-cert", f.ClusterCert, nats.ClientCert(f.ClusterCert, f.ClusterKey)},
 	} {
 		if setting.file == "" {
 			continue

@@ -202,7 +202,7 @@ func TestClusterSettingsAreRefusedByName(t *testing.T) {
 		{clusterFlags{Cluster: url, Advertise: address, ClusterReplicas: 6}, "--cluster-replicas must"},
 		{clusterFlags{Cluster: url, Advertise: address, ClusterLease: 1500 * time.Millisecond}, "--cluster-lease must"},
 		{clusterFlags{Cluster: url, Advertise: address, ClusterCreds: filepath.Join(t.TempDir(), "none")}, "--cluster-creds:"},
-		{clusterFlags{Cluster: url, Advertise: address, ClusterCA: writeClusterFile(t, []byte("text"))}, "--cluster-ca:"},
+		{clusterFlags{Cluster: url, Advertise: address, ClusterCA: writeClusterFile(t, []byte("text"))}, "--cluster-tls-ca:"},
 		{clusterFlags{Cluster: url, Advertise: address, ClusterKey: "key.pem"}, "go together"},
 		{clusterFlags{Cluster: "nats://user:hunter2@[", Advertise: address}, "malformed"},
 	} {

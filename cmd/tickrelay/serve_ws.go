@@ -10,8 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"os"
-	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -25,13 +23,13 @@ const wsRequestTimeout = 5 * time.Second
 
 type wsFlags struct {
 	Address        string   `name:"ws" placeholder:"ADDR" help:"TCP address for WebSocket clients, such as :7778. Without it there is no WebSocket listener."`
-	Cert           string   `name:"ws-cert" placeholder:"PATH" help:"PEM file with the certificate chain, for wss://. It is read again when it changes."`
-	Key            string   `name:"ws-key" placeholder:"PATH" help:"PEM file with the certificate's private key."`
+	Cert           string   `name:"ws-tls-cert" placeholder:"PATH" help:"PEM file with the certificate chain, for wss://. It is read again when it changes."`
+	Key            string   `name:"ws-tls-key" placeholder:"PATH" help:"PEM file with the certificate's private key."`
 	Origins        []string `name:"ws-origin" placeholder:"PATTERN" help:"Pages that may connect besides those from the dialled host and port, such as https://*.game.example, or * for all."`
 	TrustedProxies []string `name:"ws-trusted-proxy" placeholder:"CIDR" help:"Addresses or networks of the proxies whose X-Forwarded-For is believed."`
 
 	config      ws.Config
-	certificate *wsCertificate
+	certificate *certificateFiles
 	url         string
 }
 
@@ -69,12 +67,12 @@ func (f *wsFlags) configure(config *relay.Config) error {
 		return fmt.Errorf("--ws-origin: %w", err)
 	}
 	if (f.Cert == "") != (f.Key == "") {
-		return errors.New("--ws-cert and --ws-key go together")
+		return errors.New("--ws-tls-cert and --ws-tls-key go together")
 	}
 	if f.Cert != "" {
-		f.certificate = &wsCertificate{certFile: f.Cert, keyFile: f.Key}
+		f.certificate = &certificateFiles{certFile: f.Cert, keyFile: f.Key}
 		if _, err := f.certificate.current(); err != nil {
-			return fmt.Errorf("--ws-cert and --ws-key: %w", err)
+			return fmt.Errorf("--ws-tls-cert and --ws-tls-key: %w", err)
 		}
 	}
 	return nil
@@ -115,43 +113,4 @@ func (f *wsFlags) start(_ context.Context, server *relay.Server, log zerolog.Log
 		_ = web.Close() // the process is ending
 		handler.Close()
 	}, nil
-}
-
-// wsCertificate follows its files, so that a renewal needs no restart, which would end every game.
-type wsCertificate struct {
-	certFile, keyFile string
-
-	mu       sync.Mutex
-	modified [2]time.Time
-	loaded   *tls.Certificate
-}
-
-// current returns the last good certificate, and an error once for each change that it cannot load.
-func (c *wsCertificate) current() (*tls.Certificate, error) {
-	var modified [2]time.Time
-	for i, name := range []string{c.certFile, c.keyFile} {
-		if info, err := os.Stat(name); err == nil {
-			modified[i] = info.ModTime()
-		}
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.loaded != nil && modified == c.modified {
-		return c.loaded, nil
-	}
-	pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
-	if c.modified = modified; err == nil {
-		c.loaded = &pair
-	}
-	return c.loaded, err
-}
-
-func (c *wsCertificate) tlsConfig(log zerolog.Logger) *tls.Config {
-	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		certificate, err := c.current()
-		if err != nil {
-			log.Warn().Err(err).Msg("keeping the old WebSocket certificate")
-		}
-		return certificate, nil
-	}}
 }

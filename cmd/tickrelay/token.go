@@ -8,8 +8,6 @@ import (
 	"github.com/tickrelay/tickrelay/relay/auth"
 )
 
-func init() { addCommand("token", "Sign a token, to try sign-in.", &tokenCommand{}) }
-
 type tokenCommand struct {
 	Key      string        `required:"" placeholder:"FILE" help:"Private key or secret, as keygen makes them."`
 	User     string        `required:"" placeholder:"ID" help:"The user's ID."`

@@ -6,8 +6,6 @@ import (
 	"runtime/debug"
 )
 
-func init() { addCommand("version", "Print the version.", &versionCommand{}) }
-
 // releaseVersion is set by the linker, for builds that have no version control to ask.
 var releaseVersion string
 

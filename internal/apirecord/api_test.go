@@ -1,8 +1,6 @@
-// Package apirecord checks that the exported Go API only grows.
 package apirecord
 
 import (
-	"flag"
 	"fmt"
 	"go/importer"
 	"go/token"
@@ -10,41 +8,13 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 )
 
-const (
-	module = "github.com/tickrelay/tickrelay"
-	record = "../../testdata/api.txt"
-)
+const module = "github.com/tickrelay/tickrelay"
 
-var update = flag.Bool("update", false, "add what is new to the record")
-
-func TestExportedAPIOnlyGrows(t *testing.T) {
-	text, err := os.ReadFile(record)
-	if err != nil {
-		t.Fatal(err)
-	}
-	recorded, current := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' }), exportedAPI(t)
-	for _, line := range recorded {
-		if !slices.Contains(current, line) {
-			t.Errorf("removed or changed, which breaks programs that use it: %s", line)
-		}
-	}
-	if *update && !t.Failed() {
-		if err := os.WriteFile(record, []byte(strings.Join(current, "\n")+"\n"), 0o644); err != nil {
-			t.Fatal(err)
-		}
-		return
-	}
-	for _, line := range current {
-		if !slices.Contains(recorded, line) {
-			t.Errorf("new; if it is meant to stay for good, run `make api`: %s", line)
-		}
-	}
-}
+func TestExportedAPIOnlyGrows(t *testing.T) { Check(t, "../../testdata/api.txt", exportedAPI(t)) }
 
 func exportedAPI(t *testing.T) (lines []string) {
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-export", "-deps", "-f", "{{.ImportPath}}\t{{.Name}}\t{{.Export}}", module+"/...").Output()
@@ -71,7 +41,6 @@ func exportedAPI(t *testing.T) (lines []string) {
 			}
 		}
 	}
-	slices.Sort(lines)
 	return lines
 }
 

@@ -56,13 +56,26 @@ func New(server *relay.Server, options Options) (http.Handler, error) {
 	}
 
 	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", http.FileServerFS(pages))
-	mux.Handle("GET /assets/{file}", http.StripPrefix("/assets", http.FileServerFS(pages)))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	mux.HandleFunc("GET /readyz", a.ready)
-	mux.Handle("GET /metrics", metricsHandler(server, options.Version))
-	mux.Handle("/debug/pprof/", a.guard(profileHandler()))
-	mux.Handle("/v1/", a.guard(routes{
+	for pattern, handler := range a.handlers(pages) {
+		mux.Handle(pattern, handler)
+	}
+	return withSafeHeaders(mux), nil
+}
+
+func (a *api) handlers(pages fs.FS) map[string]http.Handler {
+	return map[string]http.Handler{
+		"GET /{$}":           http.FileServerFS(pages),
+		"GET /assets/{file}": http.StripPrefix("/assets", http.FileServerFS(pages)),
+		"GET /healthz":       http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }),
+		"GET /readyz":        http.HandlerFunc(a.ready),
+		"GET /metrics":       metricsHandler(a.server, a.options.Version),
+		"/debug/pprof/":      a.guard(profileHandler()),
+		"/v1/":               a.guard(a.v1()),
+	}
+}
+
+func (a *api) v1() routes {
+	return routes{
 		"/v1/status":        {http.MethodGet: a.status},
 		"/v1/rooms":         {http.MethodGet: a.listRooms, http.MethodPost: a.createRoom},
 		"/v1/room":          {http.MethodGet: a.inRoom(showRoom), http.MethodDelete: a.inRoom(closeRoom)},
@@ -71,8 +84,7 @@ func New(server *relay.Server, options Options) (http.Handler, error) {
 		"/v1/room/announce": {http.MethodPost: a.inRoom(announceInRoom)},
 		"/v1/announce":      {http.MethodPost: a.announce},
 		"/v1/drain":         {http.MethodPost: a.drain},
-	}))
-	return withSafeHeaders(mux), nil
+	}
 }
 
 func withSafeHeaders(next http.Handler) http.Handler {
