@@ -17,11 +17,11 @@ type EventType uint8
 // The events, with the fields that each sets. Later releases may add more.
 const (
 	Message       = EventType(player.Message)       // From, Data, Mode, Channel, Tick
-	State         = EventType(player.State)         // ID, From (the owner), Data, Tick (of the write)
+	State         = EventType(player.State)         // ID, From (the owner), Data, Tick (of the write); also for a new owner
 	StateRemoved  = EventType(player.StateRemoved)  // ID, Hidden
 	Connected     = EventType(player.Connected)     // User
 	Joined        = EventType(player.Joined)        // From (the client's own ID), Host; the roster and the state follow
-	Synced        = EventType(player.Synced)        // the roster and the state are complete; live traffic follows
+	Synced        = EventType(player.Synced)        // the roster and the state of earlier ticks are complete; live traffic follows
 	Left          = EventType(player.Left)          // Reason, Detail; the session goes on
 	MemberJoined  = EventType(player.MemberJoined)  // From, Name, User, Properties; also for those already there
 	MemberLeft    = EventType(player.MemberLeft)    // From, Reason
@@ -30,7 +30,7 @@ const (
 	MemberChanged = EventType(player.MemberChanged) // From, Properties (those that changed)
 	RoomChanged   = EventType(player.RoomChanged)   // From, Properties (those that changed; none if options did)
 	HostChanged   = EventType(player.HostChanged)   // Host
-	Notice        = EventType(player.Notice)        // Reason, Detail, and ID for a refused write
+	Notice        = EventType(player.Notice)        // Reason, Detail, and ID if it is about a state entry
 	Closed        = EventType(player.Closed)        // Reason, Detail; the last event
 )
 

@@ -17,11 +17,15 @@ const maxBlockingHooks = 4096
 // Hooks let a program take part in what the relay does. Any may be nil, and any may call every method
 // of [Server], [Room] and [Session] but Serve, Drain and Close of the server, which wait for hooks.
 // A panic is logged, and closes only the session or the room that the hook was called for.
+//
+// OnConnect, OnCreate and OnJoin run on a goroutine of their own, and may block until ctx ends, which it does
+// after [Config.HookTimeout] or when the client goes. To refuse, return a [codec.Reason] or a *[codec.Error],
+// which reaches the client, or a *[Redirect]. Any other error is logged, and the client is told "refused".
+//
+// The hooks from OnRoomCreated to OnRoomClosed must not block, since rooms share a worker. Those of one room
+// never run at the same time, so they need no lock among themselves.
 type Hooks struct {
-	// These three run on a goroutine of their own, and may block until ctx ends, which it does after
-	// Config.HookTimeout or when the client goes. To refuse, return a [codec.Reason] or a *[codec.Error],
-	// which reaches the client, or a *[Redirect]. Any other error is logged, and the client is told "refused".
-
+	// OnConnect admits a client, and may set the request's User and Rooms.
 	OnConnect func(ctx context.Context, request *ConnectRequest) error
 	// OnCreate may change the spec, but for its game and version. If two clients race to create one room,
 	// it runs for both.
@@ -29,12 +33,10 @@ type Hooks struct {
 	// OnJoin runs with a seat reserved. data is the client's own bytes.
 	OnJoin func(ctx context.Context, room *Room, joiner *Session, data []byte) error
 
-	// These run on a worker that other rooms share, and must not block. Those of one room never run at
-	// the same time, so they need no lock among themselves.
-
 	// OnRoomCreated runs before the room's other hooks, on the goroutine that creates it.
 	OnRoomCreated func(room *Room)
 	// OnMessage may change the message, or return false to drop it. Its Data is valid only during the call.
+	// It sees no state writes and no properties.
 	OnMessage func(room *Room, from Member, message *codec.Message) bool
 	// OnTick runs after the tick's messages. What it sends goes out in the same tick. With it, rooms
 	// tick even when idle.

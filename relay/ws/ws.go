@@ -44,7 +44,6 @@ type Config struct {
 
 	// The relay's own limits on sessions apply too. These also count connections that have no session
 	// yet and sessions that wait to be resumed, so their defaults are a quarter higher.
-
 	MaxConnections           int // 20,480
 	MaxConnectionsPerAddress int // for an IPv4 address or an IPv6 /64; 2,560
 

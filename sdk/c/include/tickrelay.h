@@ -92,7 +92,7 @@ enum tr_event_type {
     TR_EVENT_MEMBER_CHANGED = 12, /* member, properties (those that changed) */
     TR_EVENT_ROOM_CHANGED = 13,   /* member, properties (those that changed; none if options did) */
     TR_EVENT_HOST_CHANGED = 14,   /* host */
-    TR_EVENT_NOTICE = 15,         /* reason, detail, and origin and key for a refused write */
+    TR_EVENT_NOTICE = 15,         /* reason, detail, and origin and key if it is about a state entry */
     TR_EVENT_CLOSED = 16,         /* reason, detail; the last event, and the end of all open requests */
     TR_EVENT_REPLY = 17           /* request, reason ("" for success), detail; rooms and cursor; rtt_us */
 };

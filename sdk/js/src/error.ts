@@ -6,7 +6,7 @@ export type Reason =
   | "try_again" | "draining" | "room_not_found" | "room_exists" | "room_full" | "room_locked" | "room_limit"
   | "wrong_password" | "wrong_game_version" | "create_forbidden" | "not_in_room" | "not_host" | "not_owner"
   | "member_not_found" | "state_not_found" | "conflict" | "name_too_long" | "message_too_large" | "state_limit"
-  | "property_limit" | "group_limit" | "ban_limit" | "queue_full" | "announcement"
+  | "property_limit" | "group_limit" | "ban_limit" | "queue_full" | "announcement" | "state_deleted"
   | (string & {});
 
 /** A reason with an explanation. Both may come from the network: show them as text, never as HTML. */

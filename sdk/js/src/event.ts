@@ -21,5 +21,5 @@ export type RelayEvent =
   /** properties are those that changed; none if the room's options did. */
   | { type: "member_changed" | "room_changed"; from: number; properties: Properties }
   | { type: "host_changed"; host: number }
-  /** id names the entry of a refused write. */
+  /** id names the entry of a refused write, or of "state_deleted". */
   | { type: "notice"; reason: Reason; detail: string; id: StateID };
