@@ -102,6 +102,7 @@ func (q *Queue) Flush(now time.Duration) {
 	if q.contents == &noContents {
 		return
 	}
+	q.reliable.now = now
 	q.reliable.flushControl(q.link)
 	q.unreliable.expire(now - q.ttl)
 	if q.table != nil && !q.advanceState(now) {

@@ -1,6 +1,7 @@
 package backpressure
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -39,9 +40,17 @@ type item struct {
 type lane struct {
 	items   fifo[item]
 	last    uint64 // unit
+	pace    *pace  // nil if only the budget limits it
 	sender  codec.MemberID
 	channel uint16
 	private bool
+}
+
+// pace spreads a large message over time. Each receiver's budget knows only its own path, and all of
+// them together would let a broadcast out in one burst, which delays the whole room's state.
+type pace struct {
+	rate  Rate
+	quota Quota
 }
 
 // mention is a unit that told the peer of a member's arrival or departure, and is not acknowledged yet.
@@ -62,6 +71,7 @@ type reliableQueue struct {
 	bytes      int
 	laneBytes  int
 	turn       int
+	now        time.Duration // of the flush
 }
 
 func channelOf(span codec.Span) uint16 {
@@ -99,6 +109,14 @@ func (q *Queue) PushPrivate(now time.Duration, span codec.Span, sender codec.Mem
 		return
 	}
 	q.reliable.push(q.reliable.lane(channel, sender, true), now, span)
+}
+
+// Pace limits the sender's own lane on the channel to so many bytes a second, for as long as it lasts.
+func (q *Queue) Pace(sender codec.MemberID, channel uint8, perSecond float64) {
+	if l := q.reliable.find(uint16(channel), sender, true); l != nil {
+		l.pace = cmp.Or(l.pace, new(pace))
+		l.pace.rate = Rate{perSecond, perSecond * burstTime.Seconds()}
+	}
 }
 
 // HasPrivate reports whether the sender's messages on the channel must still go by [Queue.PushPrivate].
@@ -236,7 +254,7 @@ func (r *reliableQueue) flushLanes(link Link, budget int) {
 }
 
 func (r *reliableQueue) flushLane(link Link, l *lane) bool {
-	if l.items.len() == 0 {
+	if l.items.len() == 0 || l.pace != nil && !l.pace.quota.Open(r.now, l.pace.rate) {
 		return false
 	}
 	it := l.items.front()
@@ -263,6 +281,9 @@ func (r *reliableQueue) flushLane(link Link, l *lane) bool {
 		l.last = last
 	}
 	r.laneBytes -= before - r.bytes
+	if l.pace != nil {
+		l.pace.quota.Charge(before - r.bytes)
+	}
 	if done {
 		l.items.pop()
 	}

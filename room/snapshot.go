@@ -209,6 +209,24 @@ func (r *Room) fanOutBatch(now time.Duration, b *batch) {
 	}
 }
 
+// largePace returns the bytes a second at which each recipient gets a large message. It is at least twice
+// what the sender's quota sustains, so that no backlog grows from it.
+func (r *Room) largePace(b *batch) float64 {
+	const (
+		together = 32 << 20  // about a quarter of a gigabit link
+		each     = 256 << 10 // 1 MiB is out before a backlog counts as old
+	)
+	recipients := 1
+	switch b.audience {
+	case codec.Host:
+	case codec.Listed:
+		recipients = int(b.listedEnd - b.listedAt)
+	default:
+		recipients = len(r.subscribers(b.group))
+	}
+	return max(max(2*r.config.Limits.FanOut.PerSecond, together)/float64(max(recipients, 1)), each)
+}
+
 func (r *Room) deliver(now time.Duration, m *Member, b *batch) {
 	if m == nil || m.queue == nil {
 		return
@@ -221,6 +239,9 @@ func (r *Room) deliver(now time.Duration, m *Member, b *batch) {
 		m.queue.PushState(span)
 	case b.private != nil:
 		m.queue.PushPrivate(now, span, b.private.id, b.large)
+		if b.large {
+			m.queue.Pace(b.private.id, span.Head()[0], r.largePace(b))
+		}
 	default:
 		m.queue.Push(now, span, b.reliable)
 	}
