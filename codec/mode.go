@@ -1,7 +1,9 @@
 // Package codec turns messages, state and control messages into bytes, and holds the vocabulary
 // that the relay and its clients share: modes, targets and reasons. It does no I/O.
 //
-// docs/protocol.md specifies the bytes.
+// A game needs [Message], [Mode], [Target], [MemberID], [Group], [StateID], [StateOptions], [Properties],
+// [RoomOptions], [RoomInfo], [JoinMode], [Reason] and [Error], and perhaps [Marshal] and [Unmarshal]. The
+// rest is the wire format, which docs/protocol.md specifies.
 package codec
 
 import "fmt"

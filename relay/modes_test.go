@@ -67,6 +67,19 @@ func TestLateJoinerSeesRosterStateSyncedThenTraffic(t *testing.T) {
 	}
 }
 
+func TestStateThatARoomIsCreatedWithComesBeforeSynced(t *testing.T) {
+	w := newWorld(t, 1, Config{TickRate: 1, Hooks: Hooks{OnRoomCreated: func(r *Room) {
+		if err := r.SetState(codec.StateID{Key: 1}, []byte("map"), nil); err != nil {
+			t.Error(err)
+		}
+	}}})
+	c := w.members("room", 1, goodLink)[0]
+	w.run(2 * time.Second)
+	if last := len(c.events) - 1; last != 3 || c.events[2].Type != player.State || c.events[last].Type != player.Synced {
+		t.Errorf("got %+v", c.events)
+	}
+}
+
 func TestOrderedMessagesAndStateSurviveATerribleLink(t *testing.T) {
 	const total = 100_000
 	w := newWorld(t, 1, Config{})

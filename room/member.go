@@ -99,6 +99,9 @@ func (r *Room) Join(now time.Duration, queue *backpressure.Queue, profile Profil
 		queue.PushControl(now, run.All(), 0)
 		run.Release()
 	}
+	if len(r.members) == 0 {
+		r.showRelaysValues()
+	}
 	r.members = append(r.members, m)
 	ttl := max(time.Duration(r.config.Limits.TTLMillis)*time.Millisecond, 2*r.period())
 	queue.Join((*view)(m), m.visibleState(), (&codec.Control{Op: codec.OpSynced}).Run(), ttl)

@@ -72,6 +72,16 @@ func (r *Room) publishValues(now time.Duration, m *Member) {
 	m.changed = deferred
 }
 
+// showRelaysValues gives a room's first member what the relay has just set up, as part of its join.
+// With nobody else there, no snapshot is owed.
+func (r *Room) showRelaysValues() {
+	for _, e := range r.relay.changed {
+		if e.queuedBy == &r.relay && !e.moved {
+			r.show(e)
+		}
+	}
+}
+
 func (m *Member) visibleState() (ids []codec.StateID) {
 	for e := range m.room.entries() {
 		if m.sees(&e.shown) {
