@@ -63,6 +63,9 @@ func (g *game) run(ctx context.Context) error {
 	} else if err := g.disturb(ctx); err != nil {
 		return err
 	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	g.orderAll("stop")
 	g.settle(ctx)
 	if ctx.Err() == nil {
