@@ -350,7 +350,15 @@ func (r *reliableQueue) discardLanes(keepBegun bool) {
 	r.partings = r.discard(r.partings, keepBegun)
 }
 
-func (r *reliableQueue) dropUnsent() { r.discardLanes(true) }
+func (r *reliableQueue) dropUnsent() {
+	r.discardLanes(true)
+	// "Synced" would promise the messages that have just been dropped.
+	items := r.control.items.all()
+	if i := slices.IndexFunc(items, func(it item) bool { return it.ordering&endsSync != 0 }); i >= 0 {
+		r.discard(items[i:i+1], false)
+		r.control.items = fifo[item]{items: slices.Delete(items, i, i+1)}
+	}
+}
 
 func (r *reliableQueue) close() {
 	r.discardLanes(false)

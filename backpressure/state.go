@@ -70,14 +70,17 @@ func (q *Queue) MarkState(id codec.StateID) {
 	q.state.mark(id)
 }
 
-// Settle takes the fate of state that was sent unreliably. Calls come in the order of sending.
+// Settle takes the fate of state that was sent unreliably. What arrived is settled after all that was sent
+// before it; what may be lost can be settled early.
 func (q *Queue) Settle(span codec.Span, lost bool) {
 	if q.table == nil {
 		return
 	}
 	q.own()
 	s := &q.state
-	s.settled = max(s.settled, span.Tick())
+	if !lost {
+		s.settled = max(s.settled, span.Tick())
+	}
 	for i := 0; lost && i < span.Len(); i++ {
 		if id := span.StateID(i); !q.table.Superseded(id, span.Tick()) {
 			s.mark(id)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/player"
@@ -90,10 +91,11 @@ func (st *stay) sharedIDs() []codec.StateID {
 
 type sentMessage struct {
 	codec.Message
-	size     int
-	from     *stay
-	accepted bool
-	allowed  map[codec.MemberID]bool
+	size       int
+	from       *stay
+	accepted   bool
+	acceptedAt time.Duration
+	allowed    map[codec.MemberID]bool
 }
 
 type sentWrite struct {
@@ -144,7 +146,7 @@ func (c *checker) accepted(r *Room, from Member, message *codec.Message) bool {
 	if m.accepted || m.from.seatName != (seatName{instance, from.ID}) {
 		c.fatalf("the relay took message %d twice, or from the wrong member or room", serial)
 	}
-	m.accepted, m.allowed = true, map[codec.MemberID]bool{}
+	m.accepted, m.acceptedAt, m.allowed = true, r.cell.now, map[codec.MemberID]bool{}
 	for _, s := range r.cell.sessions {
 		if s.member == nil {
 			continue
@@ -182,7 +184,7 @@ func (c *checker) observe(a *actor, e *player.Event) {
 	switch {
 	case e.Type == player.Connected || e.Type == player.Notice:
 	case e.Type == player.Closed:
-		swamped := e.Control.Reason == codec.TooSlow && st != nil && c.owedBytes(st) > 256<<10
+		swamped := e.Control.Reason == codec.TooSlow && st != nil && c.swamped(st, a.world.now)
 		if !a.ending && !swamped || e.Control.Reason == codec.ProtocolError {
 			c.fatalf("%s was closed: %v", a.name, e.Control.Err())
 		}
@@ -209,11 +211,13 @@ func (c *checker) observe(a *actor, e *player.Event) {
 	}
 }
 
-func (c *checker) owedBytes(st *stay) (total int) {
+// swamped reports whether the member is far enough behind, in bytes or in time, to slow its senders.
+func (c *checker) swamped(st *stay, now time.Duration) bool {
+	total, oldest := 0, now
 	for serial := range st.owed {
-		total += c.messages[serial].size
+		total, oldest = total+c.messages[serial].size, min(oldest, c.messages[serial].acceptedAt)
 	}
-	return total
+	return total > 256<<10 || now-oldest > 5*time.Second
 }
 
 func (c *checker) mustKnow(st *stay, member codec.MemberID, what string) {

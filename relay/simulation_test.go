@@ -36,6 +36,13 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
+// These seeds have found faults.
+func TestSimulationOfTellingSeeds(t *testing.T) {
+	for _, seed := range []uint64{176, 1792, 7016, 8237, 9815} {
+		simulate(t, seed)
+	}
+}
+
 func TestSimulationReplaysExactly(t *testing.T) {
 	for seed := range uint64(3) {
 		if first, second := simulate(t, seed), simulate(t, seed); first != second {
