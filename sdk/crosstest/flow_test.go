@@ -81,12 +81,17 @@ func TestADeadPathIsLeftWithoutBeingTold(t *testing.T) {
 
 func TestANarrowLinkIsNotFlooded(t *testing.T) {
 	eachKind(t, func(t *testing.T, k kind) {
-		const size = 500 << 10
+		const size = 2_000_000
 		server := startRelay(t, relay.Config{})
 		link := startProxy(t, server, netsim.Conditions{Bandwidth: 125000, Delay: 100 * time.Millisecond, Buffer: 50 * 1228}, 1)
 		sender, receiver := enter(t, k, link.address, "a", "room"), enter(t, k, server.URL(), "b", "room")
-		sender.must("send 3 0 %s", noise(1, size))
-		receiver.wait("message 1 3 0 %s", noise(1, size))
+		const parts = 4
+		for i := range parts {
+			sender.must("send 3 0 %s", noise(1+i, size/parts))
+		}
+		for i := range parts {
+			receiver.wait("message 1 3 0 %s", noise(1+i, size/parts))
+		}
 		r := sender.readings()
 		t.Logf("%.2f times the payload on the wire; %+v", float64(r.bytesSent)/size, r)
 		if r.bytesSent > size*13/10 {
