@@ -12,6 +12,8 @@ const (
 	// closeLinger is how long a closed session still answers with its reason. After that a client gets a reset.
 	closeLinger = 3 * time.Second
 	closeCopies = 2
+	// lastCloseCopies is for a shutdown, after which nobody is there to repeat a close that was lost.
+	lastCloseCopies = 10
 	// greetingTimeout is for a client's connect request to arrive.
 	greetingTimeout = 10 * time.Second
 	laggingAge      = time.Second
@@ -27,6 +29,9 @@ func (s *Session) close(now time.Duration, reason *codec.Error) {
 	s.conn.Release()
 	s.meter(0)
 	s.phase, s.rare.reason, s.rare.until, s.rare.echoes, s.due = closed, reason, now+closeLinger, closeCopies, now
+	if reason.Reason == codec.Shutdown {
+		s.rare.echoes = lastCloseCopies
+	}
 	server := s.server
 	server.sessions.unregister(s)
 	server.counters.closed(reason.Reason)

@@ -138,6 +138,20 @@ func TestRestartedRelayTellsItsOldClients(t *testing.T) {
 	}
 }
 
+func TestShutdownReachesLossyClientsThoughTheRelayIsGoneAtOnce(t *testing.T) {
+	w := newWorld(t, 1, Config{})
+	m := w.members("room", 40, netsim.Conditions{Delay: goodLink.Delay, Loss: 0.3})
+	w.server.closeSessions(shutdownLinger)
+	w.await("the sessions to end", 2*time.Second, w.server.deserted)
+	w.tap = func(*virtualClient, bool, []byte) bool { return false }
+	w.run(time.Second)
+	for _, c := range m {
+		if !c.closedWith(codec.Shutdown) {
+			t.Errorf("%s: %v", c.name, c.Err())
+		}
+	}
+}
+
 func TestAnotherNodeWithTheSameKeyCannotResetASession(t *testing.T) {
 	w := newWorld(t, 1, Config{Node: "a"})
 	c := w.members("room", 1, goodLink)[0]
