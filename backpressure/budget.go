@@ -29,18 +29,21 @@ type Budget struct {
 	tokens                float64
 	refilled              time.Duration
 	delivered             float64       // rate at which the peer acknowledged, over the last two rounds
-	beforeCuts            float64       // 0 unless a queue stands
+	beforeCuts            float32       // 0 unless a queue stands
+	fresh                 float32       // rate of what cannot wait, over the last few rounds
 	plateau, plateauSince time.Duration // the round trip that has not changed while it does
 
 	base      [2]time.Duration // lowest round trip of this window and of the one before
 	baseSince time.Duration
 	sampled   time.Duration
-	queueing  [3]int32 // µs, of the latest samples
+	yardstick struct{ micros, burst int32 } // a small burst that met no queue
+	queueing  [3]int32                      // µs, of the latest samples
 	loss      float32
 	jitter    time.Duration
 
 	round          round
 	cleanRounds    uint8
+	doubt          uint8 // rounds until bursts show the capacity again
 	resolved, lost uint8
 }
 
@@ -48,6 +51,7 @@ type round struct {
 	start         time.Duration
 	capacity      float64 // the path is at least this fast, judging by how bursts were spread out
 	sent, acked   int32
+	fresh         int32 // of sent
 	limited, bulk bool
 }
 
@@ -79,10 +83,12 @@ func (b *Budget) Available(now time.Duration, inFlight int) int {
 	return min(int(b.tokens), int(b.rate*float64(flight)*1e-9)+2*packetSize-inFlight)
 }
 
-// Sent records a flush. limited says that data was left waiting, and bulk that it was reliable data.
-func (b *Budget) Sent(bytes int, limited, bulk bool) {
+// Sent records a flush of so many bytes, of which some were reliable data. limited says that data was
+// left waiting, and bulk that it was reliable data.
+func (b *Budget) Sent(bytes, reliable int, limited, bulk bool) {
 	b.tokens -= float64(bytes)
 	b.round.sent += int32(bytes)
+	b.round.fresh += int32(bytes - reliable)
 	b.round.limited = b.round.limited || limited
 	b.round.bulk = b.round.bulk || bulk
 }
@@ -115,7 +121,7 @@ func (b *Budget) Sample(now, rtt time.Duration, burst int) {
 		b.base[0] = min(b.base[0], rtt)
 	}
 	extra := rtt - b.baseRTT()
-	b.round.capacity = max(b.round.capacity, float64(burst)/(extra+time.Millisecond).Seconds())
+	b.round.capacity = max(b.round.capacity, b.spread(rtt, burst))
 
 	// A burst queues behind itself even on an idle link. Only delay beyond that is a standing queue.
 	ownDelay := time.Duration(float64(burst) / max(b.delivered, minimumRate) * 1e9)
@@ -126,6 +132,7 @@ func (b *Budget) Sample(now, rtt time.Duration, burst int) {
 	roundOver := elapsed >= max(minRound, b.baseRTT())
 	if roundOver {
 		b.delivered = (b.delivered + float64(b.round.acked)/elapsed.Seconds()) / 2
+		b.fresh += (float32(float64(b.round.fresh)/elapsed.Seconds()) - b.fresh) / 4
 	}
 	switch target := b.queueTarget(); {
 	case standing > target:
@@ -138,8 +145,27 @@ func (b *Budget) Sample(now, rtt time.Duration, burst int) {
 		b.speedUp(elapsed)
 	}
 	if roundOver {
+		b.doubt -= min(b.doubt, 1)
 		b.round = round{start: now, bulk: b.round.limited && b.round.bulk && b.beforeCuts != 0}
 	}
+}
+
+// spread returns a speed that the path has at least, from how much longer than the yardstick a larger burst
+// took. While the path's length changes it returns 0, since a burst can then seem to take no time.
+func (b *Budget) spread(rtt time.Duration, burst int) float64 {
+	const grain, doubtfulRounds = time.Millisecond, 3
+	y, base := &b.yardstick, b.baseRTT()
+	moved := (time.Duration(y.micros)*time.Microsecond - base).Abs() > grain
+	if moved && y.micros != 0 {
+		b.doubt = doubtfulRounds
+	}
+	if rtt <= base+grain && (moved || burst < int(y.burst)) {
+		y.micros, y.burst = micros(rtt), int32(burst)
+	}
+	if b.doubt > 0 {
+		return 0
+	}
+	return float64(burst-int(y.burst)) / (rtt - base + grain).Seconds()
 }
 
 // standingQueue takes a sample, and returns the least of the latest three.
@@ -188,15 +214,20 @@ func (b *Budget) slowDown(now, queueing, rtt time.Duration) {
 	if b.beforeCuts == 0 || (rtt-b.plateau).Abs() > 5*time.Millisecond+b.plateau/16+5*b.jitter {
 		b.plateau, b.plateauSince = rtt, now
 	}
-	b.cleanRounds, b.beforeCuts = 0, max(b.beforeCuts, b.rate)
+	b.cleanRounds, b.beforeCuts = 0, max(b.beforeCuts, float32(b.rate))
 	if now-b.plateauSince > 2*rtt+150*time.Millisecond {
 		// Our own queue would have shrunk by now. The path itself has become longer.
-		b.setRate(max(b.rate, b.beforeCuts/2))
+		b.setRate(max(b.rate, float64(b.beforeCuts)/2))
 		b.base, b.queueing, b.beforeCuts = [2]time.Duration{rtt, rtt}, [3]int32{}, 0
 		return
 	}
 	drain := min(0.9, max(0.5, 1-queueing.Seconds()/0.4))
-	b.setRate(min(b.rate, b.delivered*drain))
+	target := b.delivered * drain
+	if queueing <= freshQueueTarget+5*b.jitter {
+		// Only bulk data yields to so short a queue, and it takes half of whatever is left.
+		target = max(target, 2*float64(b.fresh))
+	}
+	b.setRate(min(b.rate, target))
 }
 
 func (b *Budget) setRate(rate float64) { b.rate = min(max(rate, minimumRate), b.ceiling) }

@@ -28,7 +28,7 @@ type Writer struct {
 	packet             []byte // nil between packets
 	lastFrame          int
 	firstContent       uint64
-	sent               int
+	sent, reliable     int // bytes of this flush
 	segment            int // the size that full datagrams of this flush have, once there is one
 	budget, dataBudget int
 	units              int
@@ -51,7 +51,7 @@ func overhead(reliable, fragment bool) int {
 // Begin starts a flush. Signals may be written before [Conn.Finish] ends it.
 func (c *Conn) Begin(now time.Duration, w *Writer) {
 	c.out = w
-	w.now, w.sent, w.segment, w.ackWanted = now, 0, 0, c.acks.seen.next > 0
+	w.now, w.sent, w.reliable, w.segment, w.ackWanted = now, 0, 0, 0, c.acks.seen.next > 0
 }
 
 // Finish sends what is lost, queued or due, as far as the budget allows.
@@ -86,7 +86,7 @@ func (c *Conn) Finish() {
 	}
 	f.limited = c.peerWindow > WindowFull && w.spent() >= w.budget && (!c.Queue.Empty() || c.units.resend.len() > 0)
 	c.End()
-	c.budget.Sent(w.sent, f.limited, f.limited && c.Queue.Stats().Reliable > 0)
+	c.budget.Sent(w.sent, w.reliable, f.limited, f.limited && c.Queue.Stats().Reliable > 0)
 }
 
 // End ends a flush with only the signals written so far.
@@ -229,7 +229,7 @@ func (w *Writer) writeFrame(c *Conn, p *piece, number uint64) {
 	if number != 0 {
 		b = c.units.appendHeader(b, at, number)
 		c.flight.contents.push(content{unit: number})
-		w.units++
+		w.units, w.reliable = w.units+1, w.reliable+p.size()
 	} else if p.span.Kind() == codec.KindState && !c.options.IsClient {
 		c.flight.contents.push(content{state: p.span.Retain()})
 	}
