@@ -46,7 +46,8 @@ linters:
               desc: room imports only codec and backpressure
         internal:
           list-mode: lax
-          files: ["${config-path}/internal/**", "!$test"]
+          # The trial is a program that uses the client as a game does.
+          files: ["${config-path}/internal/**", "!${config-path}/internal/trial/**", "!$test"]
           allow:
             - github.com/tickrelay/tickrelay/backpressure
             - github.com/tickrelay/tickrelay/codec

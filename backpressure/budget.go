@@ -1,6 +1,9 @@
 package backpressure
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Tuning of the send budget. Rates are in bytes a second.
 const (
@@ -25,8 +28,7 @@ const (
 // Budget infers how fast a path takes data. Its signal is queueing delay, not loss: a slow link gets
 // less before its buffers fill, and a lossy one is not throttled. The zero value is not usable; call Reset.
 type Budget struct {
-	rate, ceiling         float64
-	tokens                float64
+	rate, tokens          float64
 	refilled              time.Duration
 	delivered             float64       // rate at which the peer acknowledged, over the last two rounds
 	beforeCuts            float32       // 0 unless a queue stands
@@ -42,6 +44,7 @@ type Budget struct {
 	jitter    time.Duration
 
 	round          round
+	ceiling        int32
 	cleanRounds    uint8
 	doubt          uint8 // rounds until bursts show the capacity again
 	resolved, lost uint8
@@ -57,7 +60,7 @@ type round struct {
 
 // Reset forgets the path, and sets a rate that is never exceeded.
 func (b *Budget) Reset(now time.Duration, ceiling int) {
-	*b = Budget{ceiling: float64(ceiling), rate: min(initialRate, float64(ceiling)), refilled: now, baseSince: now}
+	*b = Budget{ceiling: int32(min(ceiling, math.MaxInt32)), rate: min(initialRate, float64(ceiling)), refilled: now, baseSince: now}
 	b.round.start, b.tokens = now, b.depth()
 }
 
@@ -230,4 +233,4 @@ func (b *Budget) slowDown(now, queueing, rtt time.Duration) {
 	b.setRate(min(b.rate, target))
 }
 
-func (b *Budget) setRate(rate float64) { b.rate = min(max(rate, minimumRate), b.ceiling) }
+func (b *Budget) setRate(rate float64) { b.rate = min(max(rate, minimumRate), float64(b.ceiling)) }

@@ -99,24 +99,21 @@ func (q *Queue) PushParting(now time.Duration, span codec.Span, member codec.Mem
 	q.reliable.partings = append(q.reliable.partings, q.reliable.newItem(now, span, member, Barrier))
 }
 
-// PushPrivate queues reliable messages that are all from one sender. If they are large, or that sender
-// still has a large one under way on the channel, they take a lane of their own.
-func (q *Queue) PushPrivate(now time.Duration, span codec.Span, sender codec.MemberID, large bool) {
+// PushPrivate queues reliable messages that are all from one sender. With perSecond above 0 they take a lane
+// of their own, which sends that many bytes a second at most. Without, they take it only while it lasts.
+func (q *Queue) PushPrivate(now time.Duration, span codec.Span, sender codec.MemberID, perSecond float64) {
 	q.own()
 	channel := channelOf(span)
-	if !large && !q.HasPrivate(sender, uint8(channel)) {
+	if perSecond == 0 && !q.HasPrivate(sender, uint8(channel)) {
 		q.Push(now, span, true)
 		return
 	}
-	q.reliable.push(q.reliable.lane(channel, sender, true), now, span)
-}
-
-// Pace limits the sender's own lane on the channel to so many bytes a second, for as long as it lasts.
-func (q *Queue) Pace(sender codec.MemberID, channel uint8, perSecond float64) {
-	if l := q.reliable.find(uint16(channel), sender, true); l != nil {
+	l := q.reliable.lane(channel, sender, true)
+	if perSecond > 0 {
 		l.pace = cmp.Or(l.pace, new(pace))
 		l.pace.rate = Rate{perSecond, perSecond * burstTime.Seconds()}
 	}
+	q.reliable.push(l, now, span)
 }
 
 // HasPrivate reports whether the sender's messages on the channel must still go by [Queue.PushPrivate].

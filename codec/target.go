@@ -3,7 +3,6 @@ package codec
 import (
 	"encoding/binary"
 	"math"
-	"slices"
 )
 
 // MemberID names a member of a room. IDs count up from 1 and are never reused; 0 is the relay itself.
@@ -36,9 +35,6 @@ type Target struct {
 	Group    Group      // with InGroup
 	Members  []MemberID // with Listed or AllExcept; at most 256
 }
-
-// Includes reports whether the target lists the member.
-func (t Target) Includes(id MemberID) bool { return slices.Contains(t.Members, id) }
 
 func (t Target) append(dst []byte, urgent bool) []byte {
 	code := byte(t.Audience) << 1

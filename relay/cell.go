@@ -119,7 +119,7 @@ func (c *cell) pass(now time.Duration) (ticked bool) {
 	}
 	c.runCommands()
 	next := session.Never
-	if c.ring.Drain(&c.worker.server.rings, c.receive) {
+	if c.ring.Drain(c.receive) {
 		next = c.nextPass(now)
 	}
 	if now >= c.sweepBy || now-c.swept >= sweepInterval {
@@ -143,7 +143,7 @@ func (c *cell) pass(now time.Duration) (ticked bool) {
 	}
 	if leaving {
 		c.worker.output.flush(&c.worker.counters) // or the next owner's packets could overtake these
-		c.sessions = slices.DeleteFunc(c.sessions, func(s *Session) bool { return s.misplaced() && s.move() })
+		c.sessions = slices.DeleteFunc(c.sessions, (*Session).moveIfMisplaced)
 	}
 	if r := c.room; r != nil {
 		next = min(next, r.deadline())

@@ -139,7 +139,7 @@ func (s *Session) publishStats(now time.Duration) (stats SessionStats) {
 	link, queue := s.conn.Stats(), s.conn.Queue.Stats()
 	stats = SessionStats{
 		RTT: link.RTT, Jitter: link.Jitter, Loss: link.Loss, UploadLoss: link.ReceiveLoss, Silence: now - s.heard,
-		SendRate: s.conn.Rate(), UnreliableQueued: queue.Unreliable, StateQueued: queue.StateKeys, Held: s.conn.Held(),
+		SendBudget: s.conn.Rate(), UnreliableQueued: queue.Unreliable, StateQueued: queue.StateKeys, Held: s.conn.Held(),
 		BytesSent: link.BytesSent, BytesReceived: link.BytesReceived, Resends: link.Resent, Stale: queue.Stale, Superseded: queue.Superseded,
 	}
 	stats.Backlog, stats.QueueAge = s.conn.Queue.Backlog(now)

@@ -19,7 +19,7 @@ const (
 )
 
 var (
-	// A handshake costs about a third of a millisecond. An address that is not proven gets few.
+	// A handshake costs as much as hundreds of packets, so an address that is not proven gets few.
 	unprovenHandshakes = backpressure.Rate{PerSecond: 20, Burst: 64}
 	provenHandshakes   = backpressure.Rate{PerSecond: 1500, Burst: 512}
 	// Retries, refusals and resets are cheap, but not free.
@@ -64,7 +64,7 @@ func (h *handshakes) mayAnswer(now time.Duration) bool {
 	return h.answers.Take(now, statelessAnswers, 1)
 }
 
-// receiveHello returns why the hello was dropped, or dropCauses.
+// receiveHello returns why the hello was dropped, or notDropped.
 func (s *Server) receiveHello(now time.Duration, from path, hello session.Hello) dropCause {
 	answer, cause := s.answerHello(now, from, &hello)
 	if answer != nil {
@@ -78,19 +78,19 @@ func (s *Server) receiveHello(now time.Duration, from path, hello session.Hello)
 
 func (s *Server) answerHello(now time.Duration, from path, hello *session.Hello) ([]byte, dropCause) {
 	if !hello.Supported() {
-		return hello.AppendRefusal(nil, codec.WrongVersion), dropCauses
+		return hello.AppendRefusal(nil, codec.WrongVersion), notDropped
 	}
 	h, prefix := &s.handshakes, prefixOf(from.Remote)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if known := h.byKey[attemptKey{hello.Key(), from.Remote, from.tunnel}]; known != nil {
-		return known.welcome, dropCauses
+		return known.welcome, notDropped
 	}
 	if reason := s.admits(now, prefix); reason != "" {
-		return hello.AppendRefusal(nil, reason), dropCauses
+		return hello.AppendRefusal(nil, reason), notDropped
 	}
 	if from.tunnel == nil && !s.responder.HasCookie(now, hello, from.Remote) && !h.unproven.Take(now, unprovenHandshakes, 1) {
-		return s.responder.AppendRetry(nil, now, hello, from.Remote), dropCauses
+		return s.responder.AppendRetry(nil, now, hello, from.Remote), notDropped
 	}
 	if len(h.byKey) >= maxHalfOpen || h.byPrefix[prefix] >= maxHalfOpenPerPrefix || len(h.queue) == cap(h.queue) ||
 		!h.proven.Take(now, provenHandshakes, 1) {
@@ -100,7 +100,7 @@ func (s *Server) answerHello(now time.Duration, from path, hello *session.Hello)
 	h.byKey[attemptKey{hello.Key(), from.Remote, from.tunnel}] = a
 	h.byPrefix[prefix]++
 	h.queue <- a
-	return nil, dropCauses
+	return nil, notDropped
 }
 
 // admits returns why a new session from the prefix would be refused, or "".

@@ -101,8 +101,7 @@ func (r *Room) configure(now time.Duration, by *room.Member, o *codec.RoomOption
 	if info.Members == 0 && o.EmptyTTLMillis != 0 {
 		r.beginExpiry(now)
 	}
-	info.Properties = nil
-	r.sim.Broadcast(now, &codec.Control{Op: codec.OpRoomChanged, Member: by.ID(), Info: &info})
+	r.sim.Reconfigure(now, by, info)
 	r.changed()
 	return nil
 }

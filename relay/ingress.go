@@ -66,7 +66,6 @@ func (s *Server) trace(direction string, p *path, datagram []byte, dropped strin
 
 // receive takes one datagram, and reports whether it was a packet that should not have waited.
 func (s *Server) receive(now time.Duration, from *path, datagram []byte) (prompt bool) {
-	const accepted = dropCauses
 	cause := dropMalformed
 	switch {
 	case len(datagram) < session.MinClientPacket || len(datagram) > session.MaxDatagram:
@@ -78,13 +77,13 @@ func (s *Server) receive(now time.Duration, from *path, datagram []byte) (prompt
 		id := session.ConnectionID(datagram)
 		if client := s.sessions.find(id); client != nil {
 			cause = client.receive(now, from, datagram)
-			prompt = cause == accepted && datagram[0]&session.FlagPrompt != 0
+			prompt = cause == notDropped && datagram[0]&session.FlagPrompt != 0
 		} else if cause = dropUnknownSession; datagram[0]&session.FlagAstray != 0 && s.handshakes.mayAnswer(now) {
 			s.reply(from, s.responder.AppendReset(nil, id))
 		}
 	}
 	dropped := ""
-	if cause != accepted {
+	if cause != notDropped {
 		s.counters.drop(cause, 1)
 		dropped = dropNames[cause]
 	}
@@ -95,7 +94,7 @@ func (s *Server) receive(now time.Duration, from *path, datagram []byte) (prompt
 }
 
 // receive authenticates a packet, and only then lets it touch a quota, a ring or an address. It returns
-// why the packet was dropped, or dropCauses.
+// why the packet was dropped, or notDropped.
 func (s *Session) receive(now time.Duration, from *path, datagram []byte) dropCause {
 	uploads := &s.server.uploads
 	s.mu.Lock()
@@ -122,7 +121,7 @@ func (s *Session) receive(now time.Duration, from *path, datagram []byte) dropCa
 	if !s.home.Load().push(a, packet.Body) {
 		return dropRingFull
 	}
-	return dropCauses
+	return notDropped
 }
 
 // push puts a packet in the ring, and sees that a pass will come for it. A packet that does not fit is
@@ -134,7 +133,7 @@ func (c *cell) push(a arrival, body []byte) bool {
 	}
 	ok, wasEmpty := false, false
 	if waiting <= maxInRing {
-		ok, wasEmpty = c.ring.Push(a, body, limit, &c.worker.server.rings)
+		ok, wasEmpty = c.ring.Push(a, body, limit)
 	}
 	switch {
 	case !ok:

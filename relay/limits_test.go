@@ -110,6 +110,23 @@ func TestStateIsBoundedAndEachMemberKeepsItsShare(t *testing.T) {
 	m[1].mustBeRefused(aboutEntry(codec.OpGiveState, codec.StateID{Origin: 2, Key: 8}, 1), codec.StateLimit)
 }
 
+func TestSeatsAddedLaterHaveTheirShareOfState(t *testing.T) {
+	w := newWorld(t, 1, Config{MaxRoomState: 16 << 10, MaxRoomSize: 4})
+	_, err := w.server.CreateRoom(RoomSpec{Name: "x", Options: codec.RoomOptions{Capacity: 1}})
+	wantNoError(t, err)
+	wantNoError(t, w.server.Room("", "x").Configure(codec.RoomOptions{Capacity: 4}))
+	w.run(time.Second)
+	m := w.members("x", 2, goodLink)
+	for key := range uint32(16) {
+		m[0].writes(codec.StateID{Origin: 1, Key: key}, strings.Repeat("x", 960), nil)
+	}
+	wantSame(t, "the greedy member's entries", len(m[1].view()), 10)
+	for key := range uint32(2) {
+		m[1].writes(codec.StateID{Origin: 2, Key: key}, strings.Repeat("x", 960), nil)
+	}
+	wantSame(t, "the other's entries", len(m[0].view()), 2)
+}
+
 func TestRequestsAndHandleCallsAreBounded(t *testing.T) {
 	w := newWorld(t, 1, Config{})
 	c := w.members("x", 1, goodLink)[0]

@@ -57,7 +57,6 @@ type Server struct {
 	directory  directory
 	workers    []*worker
 	lobbies    []*cell
-	rings      sync.Pool
 	replies    replies
 
 	counters      counters

@@ -176,9 +176,11 @@ func (s *Session) readyToEnter() bool {
 	return s.rare != nil && s.rare.seat != nil && s.conn.Queue.Empty()
 }
 
-// move hands a misplaced session over.
-func (s *Session) move() bool {
+// moveIfMisplaced hands the session over, and reports whether it did.
+func (s *Session) moveIfMisplaced() bool {
 	switch {
+	case !s.misplaced():
+		return false
 	case s.phase == gone:
 		s.server.sessions.remove(s)
 	case s.readyToEnter():

@@ -43,7 +43,7 @@ type SessionStats struct {
 	Loss                     float32       // recent share of the packets to it
 	UploadLoss               float32       // and from it
 	DropRate                 float32       // Stale and Superseded together, a second, lately
-	SendRate                 int           // bytes a second that its link is believed to take
+	SendBudget               int           // bytes a second that its link is believed to take
 	Backlog                  int           // reliable bytes for it
 	UnreliableQueued         int           // bytes
 	StateQueued              int           // entries
@@ -72,6 +72,7 @@ const (
 	dropStale
 	dropSuperseded
 	dropCauses
+	notDropped
 )
 
 var dropNames = [dropCauses]string{

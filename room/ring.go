@@ -1,13 +1,14 @@
 package room
 
-import (
-	"sync"
-)
+import "sync"
 
 const (
 	ringInitialSlots = 32
 	ringInitialBytes = 4 << 10
 )
+
+// idleRingStorage holds what empty rings have given back.
+var idleRingStorage sync.Pool
 
 // Ring is a room's bounded ring buffer of datagrams, each with a tag. Any goroutine may push, and one
 // at a time drains. It grows to its load and then allocates nothing. The zero value is empty.
@@ -39,8 +40,8 @@ func (s *ringStorage[T]) data(slot *ringSlot[T]) []byte {
 }
 
 // Push copies data in, unless more than limit bytes wait already. A caller gives a lower limit to those
-// who have used their share. data is at most 2 KiB. pool holds the storage of idle rings of this type.
-func (r *Ring[T]) Push(tag T, data []byte, limit int, pool *sync.Pool) (ok, wasEmpty bool) {
+// who have used their share. data is at most 2 KiB.
+func (r *Ring[T]) Push(tag T, data []byte, limit int) (ok, wasEmpty bool) {
 	const slotCost = 64
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -48,7 +49,7 @@ func (r *Ring[T]) Push(tag T, data []byte, limit int, pool *sync.Pool) (ok, wasE
 		return false, false
 	}
 	if r.storage == nil {
-		if r.storage, _ = pool.Get().(*ringStorage[T]); r.storage == nil {
+		if r.storage, _ = idleRingStorage.Get().(*ringStorage[T]); r.storage == nil {
 			r.storage = &ringStorage[T]{make([]ringSlot[T], ringInitialSlots), make([]byte, ringInitialBytes)}
 		}
 	}
@@ -90,8 +91,8 @@ func (r *Ring[T]) grow(slots, bytes bool) {
 
 // Drain calls each for what was pushed before the call, in order, and holds no lock meanwhile. The tag
 // and the data are borrowed, and must not be changed. Drain reports whether more has been pushed since;
-// if not, the ring's storage goes back to the pool.
-func (r *Ring[T]) Drain(pool *sync.Pool, each func(tag *T, data []byte)) (more bool) {
+// if not, the ring gives back its memory.
+func (r *Ring[T]) Drain(each func(tag *T, data []byte)) (more bool) {
 	r.mu.Lock()
 	s, head, tail, written := r.storage, r.head, r.tail, r.written
 	r.mu.Unlock()
@@ -109,7 +110,7 @@ func (r *Ring[T]) Drain(pool *sync.Pool, each func(tag *T, data []byte)) (more b
 	if r.head, r.read = tail, written; r.tail > tail {
 		return true
 	}
-	pool.Put(r.storage)
+	idleRingStorage.Put(r.storage)
 	r.storage, r.head, r.tail, r.read, r.written = nil, 0, 0, 0, 0
 	return false
 }

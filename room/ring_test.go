@@ -3,7 +3,6 @@ package room_test
 import (
 	"bytes"
 	"runtime"
-	"sync"
 	"testing"
 
 	"github.com/tickrelay/tickrelay/room"
@@ -14,10 +13,9 @@ func datagram(n int) []byte { return bytes.Repeat([]byte{byte(n)}, n*37%1201) }
 func TestRingKeepsOrderWhileItWrapsAndGrows(t *testing.T) {
 	const count = 50_000
 	var ring room.Ring[int]
-	var pool sync.Pool
 	go func() {
 		for n := 0; n < count; {
-			if ok, _ := ring.Push(n, datagram(n), 256<<10, &pool); ok {
+			if ok, _ := ring.Push(n, datagram(n), 256<<10); ok {
 				n++
 			} else {
 				runtime.Gosched()
@@ -25,7 +23,7 @@ func TestRingKeepsOrderWhileItWrapsAndGrows(t *testing.T) {
 		}
 	}()
 	for next := 0; next < count; runtime.Gosched() {
-		ring.Drain(&pool, func(n *int, data []byte) {
+		ring.Drain(func(n *int, data []byte) {
 			if *n != next || !bytes.Equal(data, datagram(next)) {
 				t.Fatalf("got datagram %d of %d bytes, want %d", *n, len(data), next)
 			}
@@ -37,10 +35,9 @@ func TestRingKeepsOrderWhileItWrapsAndGrows(t *testing.T) {
 func TestRingIsBoundedEvenForEmptyDatagrams(t *testing.T) {
 	for _, size := range []int{0, 1200} {
 		var ring room.Ring[int]
-		var pool sync.Pool
 		taken := 0
 		for n := range 10_000 {
-			ok, wasEmpty := ring.Push(n, make([]byte, size), 64<<10, &pool)
+			ok, wasEmpty := ring.Push(n, make([]byte, size), 64<<10)
 			if ok {
 				taken++
 			}
@@ -56,11 +53,10 @@ func TestRingIsBoundedEvenForEmptyDatagrams(t *testing.T) {
 
 func BenchmarkRing(b *testing.B) {
 	var ring room.Ring[int]
-	var pool sync.Pool
 	data := make([]byte, 44)
 	for n := 0; b.Loop(); n++ {
-		if ring.Push(n, data, 1<<20, &pool); n%128 == 127 {
-			ring.Drain(&pool, func(*int, []byte) {})
+		if ring.Push(n, data, 1<<20); n%128 == 127 {
+			ring.Drain(func(*int, []byte) {})
 		}
 	}
 }

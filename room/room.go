@@ -7,6 +7,7 @@ package room
 
 import (
 	"math"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -189,6 +190,16 @@ func (r *Room) runTick(now time.Duration) {
 	r.publishState(now)
 	r.fanOut(now)
 	r.finishLeaving(now)
+}
+
+// Reconfigure takes the room's new capacity from info, and tells the members of its settings.
+func (r *Room) Reconfigure(now time.Duration, by *Member, info codec.RoomInfo) {
+	r.config.Capacity, r.state.overflow = info.Capacity, 0
+	for _, m := range append(slices.Clip(r.members), &r.relay) {
+		r.state.overflow += r.overflowOf(int(m.bytes))
+	}
+	info.Properties = nil
+	r.Broadcast(now, &codec.Control{Op: codec.OpRoomChanged, Member: by.id, Info: &info})
 }
 
 // Broadcast queues a control message for every member.

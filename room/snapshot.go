@@ -74,11 +74,11 @@ func (r *Room) addressed(m, sender *Member, to *codec.Target) bool {
 	case codec.Host:
 		return m.id == r.host
 	case codec.Listed:
-		return to.Includes(m.id)
+		return slices.Contains(to.Members, m.id)
 	case codec.InGroup:
 		return m != sender && m.subscribed(to.Group)
 	case codec.AllExcept:
-		return m != sender && !to.Includes(m.id)
+		return m != sender && !slices.Contains(to.Members, m.id)
 	}
 	return m != sender
 }
@@ -237,11 +237,10 @@ func (r *Room) deliver(now time.Duration, m *Member, b *batch) {
 	case span.Len() == 0:
 	case b.kind == codec.KindState:
 		m.queue.PushState(span)
+	case b.large:
+		m.queue.PushPrivate(now, span, b.private.id, r.largePace(b))
 	case b.private != nil:
-		m.queue.PushPrivate(now, span, b.private.id, b.large)
-		if b.large {
-			m.queue.Pace(b.private.id, span.Head()[0], r.largePace(b))
-		}
+		m.queue.PushPrivate(now, span, b.private.id, 0)
 	default:
 		m.queue.Push(now, span, b.reliable)
 	}

@@ -154,7 +154,7 @@ func (m *adminMembers) Run(c *adminClient) error {
 			QueueAge              float64 `json:"queue_age_ms"`
 			Backlog               uint64  `json:"backlog_bytes"`
 			Unreliable            uint64  `json:"unreliable_queued_bytes"`
-			SendRate              uint64  `json:"send_rate"`
+			SendBudget            uint64  `json:"send_budget"`
 		}
 	}
 	table := newAdminTable()
@@ -162,7 +162,7 @@ func (m *adminMembers) Run(c *adminClient) error {
 		table.row("ID", "NAME", "STATUS", "ROUND TRIP", "LOSS DOWN/UP", "DROPS/S", "QUEUED", "QUEUE AGE", "BUDGET", "ADDRESS")
 		for _, m := range r.Members {
 			table.row(m.ID, m.Name, m.Status, fmt.Sprintf("%.1f ms", m.RTT), fmt.Sprintf("%.0f%%/%.0f%%", 100*m.Loss, 100*m.UploadLoss),
-				fmt.Sprintf("%.0f", m.Drops), humanize.Bytes(m.Backlog+m.Unreliable), fmt.Sprintf("%.0f ms", m.QueueAge), humanize.Bytes(m.SendRate)+"/s", m.Address)
+				fmt.Sprintf("%.0f", m.Drops), humanize.Bytes(m.Backlog+m.Unreliable), fmt.Sprintf("%.0f ms", m.QueueAge), humanize.Bytes(m.SendBudget)+"/s", m.Address)
 		}
 	}); err != nil {
 		return err

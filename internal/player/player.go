@@ -325,7 +325,7 @@ func (p *Player) sendFarewell(now time.Duration) {
 // Stats describes the link and the queues.
 type Stats struct {
 	session.Stats
-	SendRate     int // bytes a second that the path is believed to take
+	SendBudget   int // bytes a second that the path is believed to take
 	SendQueue    int // bytes that are not acknowledged
 	ReceiveQueue int // events
 	ReceiveBytes int // that those events hold
@@ -339,7 +339,7 @@ func (p *Player) Stats(now time.Duration) Stats {
 	if p.inSession() {
 		backlog, _ := p.conn.Queue.Backlog(now)
 		queue := p.conn.Queue.Stats()
-		stats.SendRate, stats.Reassembly = p.conn.Rate(), p.conn.Held()
+		stats.SendBudget, stats.Reassembly = p.conn.Rate(), p.conn.Held()
 		stats.SendQueue, stats.Dropped = backlog+queue.Unreliable+p.outbox.queued, stats.Dropped+queue.Stale
 	}
 	return stats

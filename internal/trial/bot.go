@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tickrelay/tickrelay/client" //nolint:depguard // the trial is a program that uses the client as a game does
+	"github.com/tickrelay/tickrelay/client"
 	"github.com/tickrelay/tickrelay/codec"
 )
 

@@ -65,7 +65,7 @@ type memberView struct {
 	Silence    float64 `json:"silence_ms"`
 	Loss       float32 `json:"loss"`
 	UploadLoss float32 `json:"upload_loss"`
-	SendRate   int     `json:"send_rate"`
+	SendBudget int     `json:"send_budget"`
 
 	QueueAge         float64 `json:"queue_age_ms"`
 	Backlog          int     `json:"backlog_bytes"`
@@ -88,7 +88,7 @@ func viewMember(member relay.MemberInfo) memberView {
 		ID: member.ID, Name: session.Name(), User: session.User(), Address: session.Addr().String(), Host: member.Host,
 		Properties: member.Properties, Status: problemOf(member.Away, link),
 		RTT: milliseconds(link.RTT), Jitter: milliseconds(link.Jitter), Silence: milliseconds(link.Silence),
-		Loss: link.Loss, UploadLoss: link.UploadLoss, SendRate: link.SendRate,
+		Loss: link.Loss, UploadLoss: link.UploadLoss, SendBudget: link.SendBudget,
 		QueueAge: milliseconds(link.QueueAge), Backlog: link.Backlog, UnreliableQueued: link.UnreliableQueued,
 		StateQueued: link.StateQueued, Held: link.Held, DropRate: link.DropRate,
 		BytesSent: link.BytesSent, BytesReceived: link.BytesReceived, Resends: link.Resends, Stale: link.Stale, Superseded: link.Superseded,

@@ -9,7 +9,7 @@
  *   capacity: number, tick_rate: number, lagging: number, locked?: boolean, hidden?: boolean}} Room
  * @typedef {{rooms: Room[], total: number, next?: string}} RoomPage
  * @typedef {{id: number, name: string, user: string, address: string, host: boolean, status: string, rtt_ms: number,
- *   jitter_ms: number, silence_ms: number, loss: number, upload_loss: number, send_rate: number, queue_age_ms: number,
+ *   jitter_ms: number, silence_ms: number, loss: number, upload_loss: number, send_budget: number, queue_age_ms: number,
  *   backlog_bytes: number, unreliable_queued_bytes: number, state_queued: number, drops_per_s: number}} Member
  */
 

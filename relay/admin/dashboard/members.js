@@ -58,7 +58,7 @@ function fillRow(row, room, member) {
   setText(".drops", member.drops_per_s ? whole(Math.ceil(member.drops_per_s)) : "–", row);
   setText(".queued", [queued && bytes(queued), member.state_queued && `${whole(member.state_queued)} keys`].filter(Boolean).join(" + ") || "–", row);
   setText(".age", member.queue_age_ms ? duration(member.queue_age_ms) : "–", row);
-  setText(".budget", `${bytes(member.send_rate)}/s`, row);
+  setText(".budget", `${bytes(member.send_budget)}/s`, row);
   row.querySelector(".alarm")?.classList.remove("alarm");
   if (blame) find(blame, row).classList.add("alarm");
   find(".kick", row).ariaLabel = `Kick ${name}`;

@@ -216,7 +216,7 @@ typedef struct tr_stats {
     uint32_t rtt_us, jitter_us;
     float loss, receive_loss;            /* recent share of the packets to the relay, and from it */
     uint32_t upload_rate, download_rate; /* bytes in the last second */
-    uint32_t send_rate;                  /* bytes a second that the link is believed to take */
+    uint32_t send_budget;                /* bytes a second that the link is believed to take */
     uint64_t bytes_sent, bytes_received;
     uint64_t send_queue;    /* reliable bytes that the relay has not acknowledged */
     uint64_t receive_queue; /* events that are not read */

@@ -203,7 +203,7 @@ int tr_get_stats(tr_client *client, tr_stats *stats) {
         .receive_loss = s->received.loss,
         .upload_rate = client->link.upload_rate,
         .download_rate = client->link.download_rate,
-        .send_rate = (uint32_t)s->flight.budget.rate,
+        .send_budget = (uint32_t)s->flight.budget.rate,
         .bytes_sent = s->bytes_sent,
         .bytes_received = s->bytes_received,
         .send_queue = s->outbox.reliable_bytes + s->outbox.write_bytes + s->flight.unit_bytes,

@@ -148,7 +148,7 @@ static void print_readings(void) {
     tr_limits limits = {.size = sizeof limits};
     if (tr_get_clock(client, &clock) || tr_get_stats(client, &stats) || tr_get_limits(client, &limits)) abort();
     printf("= %" PRIu64 " %" PRIu64 " %" PRIu64 " %u %" PRIu64 " %" PRIu64 " %" PRIu64 " %u %" PRIu64 " %u\n", clock.time_us,
-           clock.tick, clock.next_send_tick, stats.rtt_us, stats.bytes_sent, stats.resends, stats.send_queue, stats.send_rate,
+           clock.tick, clock.next_send_tick, stats.rtt_us, stats.bytes_sent, stats.resends, stats.send_queue, stats.send_budget,
            stats.dropped, limits.reliable);
 }
 

@@ -120,7 +120,7 @@ namespace Tickrelay
         {
             public uint Size, RttUs, JitterUs;
             public float Loss, ReceiveLoss;
-            public uint UploadRate, DownloadRate, SendRate;
+            public uint UploadRate, DownloadRate, SendBudget;
             public long BytesSent, BytesReceived, SendQueue, ReceiveQueue, Resends, Dropped;
         }
 

@@ -37,7 +37,7 @@ namespace Tickrelay
         /// <summary>Bytes in the last second.</summary>
         public long DownloadRate => Raw.DownloadRate;
         /// <summary>Bytes a second that the link is believed to take.</summary>
-        public long SendRate => Raw.SendRate;
+        public long SendBudget => Raw.SendBudget;
         /// <summary>To this relay.</summary>
         public long BytesSent => Raw.BytesSent;
         /// <summary>From this relay.</summary>

@@ -135,7 +135,7 @@ static class Puppet
                 Stats stats = client.Stats;
                 Clock clock = client.Clock;
                 return $"{clock.Time.Ticks / 10} {clock.Tick} {clock.NextSendTick} {stats.RoundTrip.Ticks / 10} {stats.BytesSent} " +
-                    $"{stats.Resends} {stats.SendQueue} {stats.SendRate} {stats.Dropped} {client.Limits.Reliable}";
+                    $"{stats.Resends} {stats.SendQueue} {stats.SendBudget} {stats.Dropped} {client.Limits.Reliable}";
             default: return Ask();
         }
     }
