@@ -8,8 +8,9 @@ FUZZTIME ?= 10s
 build: ## Write bin/tickrelay
 	CGO_ENABLED=0 go build -trimpath -o bin/tickrelay ./cmd/tickrelay
 
+# Many packages spend their time waiting for sockets and timers, so more run at once than a small machine has cores.
 test: ## Run the tests; needs only Go
-	go test ./...
+	go test -p 6 ./...
 
 race: ## Run the tests under the race detector
 	go test -race -timeout 40m ./...

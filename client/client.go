@@ -69,7 +69,7 @@ type Client struct {
 // Connect begins to connect, and returns at once. An event of type [Connected] or [Closed] follows.
 // Requests such as [Client.Join] may be made meanwhile.
 //
-// The address is host:port, or tickrelay://KEY@host:port to accept only the relay with that key. Where
+// The address is host:port, a host alone for port 7777, or tickrelay://KEY@host:port to accept only the relay with that key. Where
 // UDP is blocked, it is a ws:// or wss:// URL, which may have KEY@ before its host too. Of several
 // addresses with commas between them, the client takes the first that is reachable and has room.
 func Connect(address string, config Config) (*Client, error) {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -58,6 +59,7 @@ func closeAll(clients []*client.Client) {
 }
 
 func TestSessionsSurviveFailingSendsWithoutABusyLoop(t *testing.T) {
+	t.Parallel()
 	server := startRelay(t, relay.Config{})
 	var flaky, doomed faultyNetwork
 	var clients []*client.Client
@@ -77,7 +79,8 @@ func TestSessionsSurviveFailingSendsWithoutABusyLoop(t *testing.T) {
 		for _, c := range living {
 			say(t, c, "anyone?")
 		}
-		eventually(t, "sends and resends to fail", func() bool { return flaky.failures.Load() >= before+2*30 })
+		until := time.Now().Add(3 * time.Second)
+		eventually(t, "sends and resends to fail", func() bool { return flaky.failures.Load() >= before+2*30 && time.Now().After(until) })
 	}
 	flaky.fail(0)
 	if perClient := float64(flaky.failures.Load()) / 30; perClient > 20+100*time.Since(began).Seconds() {
@@ -160,6 +163,9 @@ func TestDrainWaitsForTheLastGame(t *testing.T) {
 	hear(t, b, "last round")
 	check(t, b.Close())
 	check(t, a.Close())
+	if err := a.TrySend(codec.Message{}); !errors.Is(err, codec.Left) || !strings.Contains(err.Error(), "the client is closed") {
+		t.Errorf("sending on a closed client: %v", err)
+	}
 	draining.Wait()
 	check(t, ctx.Err())
 }

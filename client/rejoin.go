@@ -31,9 +31,9 @@ var passingRefusals = []error{codec.TryAgain, codec.Draining, codec.RelayFull, c
 
 // RejoinConfig says where a [Rejoiner] plays.
 type RejoinConfig struct {
-	Addresses string // of a cluster's nodes, separated by commas
-	Client    Config
-	Join      JoinRequest
+	Address string // of a cluster's nodes, separated by commas, as for [Connect]
+	Client  Config
+	Join    JoinRequest
 
 	// Silence is how long the relay may say nothing before it counts as dead; 5 s. It speaks once a second.
 	// If it was the client's own link that failed, the others see the old member as away until its seat is lost.
@@ -74,7 +74,7 @@ type stay struct {
 // JoinWithRejoin returns when the client is in the room, retrying as it would after a loss. ctx bounds only this call.
 func JoinWithRejoin(ctx context.Context, config RejoinConfig) (*Rejoiner, error) {
 	config.Silence, config.GiveUp = cmp.Or(config.Silence, 5*time.Second), cmp.Or(config.GiveUp, time.Minute)
-	r := &Rejoiner{config: config, addresses: strings.Split(config.Addresses, ","), stopped: make(chan struct{}), state: map[uint32][]byte{}}
+	r := &Rejoiner{config: config, addresses: strings.Split(config.Address, ","), stopped: make(chan struct{}), state: map[uint32][]byte{}}
 	first, err := r.join(ctx, config.Join)
 	if err != nil {
 		return nil, err

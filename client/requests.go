@@ -15,14 +15,15 @@ type JoinRequest struct {
 	How      codec.JoinMode    // to insist that the room exists, or is new, or to ask for a quick match
 	Password string            // also set on a room that this creates
 	Options  codec.RoomOptions // of a room that this creates; a quick match also looks for this capacity
-	Filter   codec.Properties  // that a quick match's room must have, or is created with
+	Filter   codec.Properties  // only for a quick match: what its room must have, or is created with
 
 	Properties codec.Properties // the member's own
 	Data       []byte           // for the relay's join hook
 }
 
 // Join enters a room. A member of another room leaves it, after what it has sent there, but only if the
-// new one admits it. Until the answer comes, sending fails with [codec.NotInRoom].
+// new one admits it. Until the answer comes, sending fails with [codec.NotInRoom]. Asking for the room that
+// the client is in fails with [codec.AlreadyInRoom], and changes nothing.
 func (c *Client) Join(join JoinRequest) *Call {
 	join.Options.Properties = maps.Clone(join.Options.Properties)
 	return c.request(&codec.Control{
@@ -73,10 +74,9 @@ func (c *Client) SetMemberProperties(member codec.MemberID, changes, expect code
 	return c.request(&codec.Control{Op: codec.OpSetMember, Member: member, Properties: maps.Clone(changes), Expect: maps.Clone(expect)})
 }
 
-// Configure sets Hidden and Locked, and the capacity and the time to live unless they are 0. Only the host may.
-func (c *Client) Configure(options codec.RoomOptions) *Call {
-	options.Properties = maps.Clone(options.Properties)
-	return c.request(&codec.Control{Op: codec.OpConfigure, Options: &options})
+// Configure changes the room's settings, as in codec.RoomChange{Locked: new(true)}. Only the host may.
+func (c *Client) Configure(change codec.RoomChange) *Call {
+	return c.request(&codec.Control{Op: codec.OpConfigure, Change: change.Clone()})
 }
 
 // SetHost makes another member the host. Only the host may.
@@ -84,14 +84,14 @@ func (c *Client) SetHost(member codec.MemberID) *Call {
 	return c.request(&codec.Control{Op: codec.OpSetHost, Member: member})
 }
 
-// Kick takes a member out of the room, and tells it why. Only the host may.
-func (c *Client) Kick(member codec.MemberID, why string) *Call {
-	return c.request(&codec.Control{Op: codec.OpKick, Member: member, Detail: why})
+// Kick takes a member out of the room, and tells it why in the Detail of its [Left] event. Only the host may.
+func (c *Client) Kick(member codec.MemberID, detail string) *Call {
+	return c.request(&codec.Control{Op: codec.OpKick, Member: member, Detail: detail})
 }
 
 // Ban is [Client.Kick], and keeps the member's user, or else its address, out of the room.
-func (c *Client) Ban(member codec.MemberID, why string) *Call {
-	return c.request(&codec.Control{Op: codec.OpKick, Member: member, Detail: why, Ban: true})
+func (c *Client) Ban(member codec.MemberID, detail string) *Call {
+	return c.request(&codec.Control{Op: codec.OpKick, Member: member, Detail: detail, Ban: true})
 }
 
 // Subscribe joins interest groups. Their current state follows.

@@ -33,7 +33,7 @@ func TestEachRequestReachesTheRoom(t *testing.T) {
 	wantError(t, b.ClaimState(ball, 1).Wait(ctx), codec.StateNotFound)
 
 	check(t, a.SetMemberProperties(2, codec.Properties{"team": "red"}, nil).Wait(ctx))
-	check(t, a.Configure(codec.RoomOptions{Capacity: 5}).Wait(ctx))
+	check(t, a.Configure(codec.RoomChange{Capacity: new(5)}).Wait(ctx))
 	check(t, a.SetHost(2).Wait(ctx))
 	listing := b.List(client.ListRequest{})
 	check(t, listing.Wait(ctx))

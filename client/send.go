@@ -26,8 +26,8 @@ func (c *Client) Send(ctx context.Context, message codec.Message) error {
 	})
 }
 
-// TrySend queues a copy of the message until the next [Client.Flush]. If the send queue is full, it
-// returns [codec.QueueFull].
+// TrySend queues a copy of the message, which goes out with the next [Client.Flush] or within 50 ms. If the
+// send queue is full, it returns [codec.QueueFull].
 func (c *Client) TrySend(message codec.Message) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()

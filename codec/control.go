@@ -64,6 +64,7 @@ type Control struct {
 	Password string       `msgpack:"password,omitempty"`
 	How      JoinMode     `msgpack:"how,omitempty"`
 	Options  *RoomOptions `msgpack:"options,omitempty"`
+	Change   *RoomChange  `msgpack:"change,omitempty"`
 	Info     *RoomInfo    `msgpack:"info,omitempty"`
 	Rooms    []RoomInfo   `msgpack:"rooms,omitempty"`
 	Filter   Properties   `msgpack:"filter,omitempty"`

@@ -49,6 +49,7 @@ const (
 	WrongPassword    Reason = "wrong_password"
 	WrongGameVersion Reason = "wrong_game_version"
 	CreateForbidden  Reason = "create_forbidden"
+	AlreadyInRoom    Reason = "already_in_room"
 	NotInRoom        Reason = "not_in_room"
 	NotHost          Reason = "not_host"
 	NotOwner         Reason = "not_owner"

@@ -65,6 +65,26 @@ type RoomOptions struct {
 	Properties     Properties `msgpack:"properties,omitempty" json:"properties,omitempty"`     // at creation
 }
 
+// RoomChange changes a room's settings. What is nil stays as it is.
+type RoomChange struct {
+	Capacity       *int  `msgpack:"capacity,omitempty"` // lowering it removes nobody
+	EmptyTTLMillis *int  `msgpack:"empty_ttl_ms,omitempty"`
+	Hidden         *bool `msgpack:"hidden,omitempty"`
+	Locked         *bool `msgpack:"locked,omitempty"`
+}
+
+// Clone returns a copy that shares nothing with c.
+func (c RoomChange) Clone() *RoomChange {
+	return &RoomChange{clonePointer(c.Capacity), clonePointer(c.EmptyTTLMillis), clonePointer(c.Hidden), clonePointer(c.Locked)}
+}
+
+func clonePointer[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
+}
+
 // RoomInfo describes a room.
 type RoomInfo struct {
 	Name        string     `msgpack:"name" json:"name"`

@@ -32,8 +32,8 @@ const (
 // Target says who receives a message. The zero value is the other members of the room.
 type Target struct {
 	Audience Audience
-	Group    Group      // with InGroup
-	Members  []MemberID // with Listed or AllExcept; at most 256
+	Group    Group      // only with InGroup
+	Members  []MemberID // only with Listed or AllExcept; at most 256
 }
 
 func (t Target) append(dst []byte, urgent bool) []byte {

@@ -14,6 +14,7 @@ for platform in "$@"; do
 	mkdir -p "dist/$name/deploy"
 	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags "-s -w -X main.releaseVersion=$version" -o "dist/$name/" ./cmd/tickrelay
 	cp -R ./*.md LICENSE docs "dist/$name"
+	rm "dist/$name"/docs/*.go
 	cp deploy/{tickrelay.toml,tickrelay.service,alerts.yaml} "dist/$name/deploy"
 	if [[ $os == windows ]]; then
 		(cd dist && zip -qr "$name.zip" "$name")

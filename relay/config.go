@@ -39,7 +39,7 @@ type Config struct {
 	MaxReliableSize   int // of a message, up to 16 MiB; 1 MiB
 	MaxUnreliableSize int // up to 64 KiB; 16 KiB
 	MaxStateSize      int // of a value, up to 16 KiB; 1 KiB
-	MaxStateKeys      int // that a member owns; 1,024
+	MaxStateKeys      int // that a member creates, and as many that it is given; 1,024
 	MaxRoomState      int // 16 MiB
 	MaxGroups         int // that a member subscribes to; 256
 	MaxReassembly     int // reliable data under way in each direction of a session; twice MaxReliableSize, at least 2 MiB
@@ -102,13 +102,16 @@ func (c Config) WithDefaults() (Config, error) {
 	setting(&bad, "MaxBacklog", &c.MaxBacklog, max(4<<20, 4*size), max(2*size, 16<<10), 1<<30)
 	// At 240 Hz, an older message's 16-bit tick would be ambiguous.
 	setting(&bad, "MaxBacklogAge", &c.MaxBacklogAge, time.Minute, time.Second, 3*time.Minute)
-	setting(&bad, "UnreliableTTL", &c.UnreliableTTL, time.Duration(limits.TTLMillis)*time.Millisecond, time.Millisecond, time.Minute)
+	setting(&bad, "UnreliableTTL", &c.UnreliableTTL, time.Duration(limits.UnreliableTTLMillis)*time.Millisecond, time.Millisecond, time.Minute)
 	// Clients send a keepalive each second.
 	setting(&bad, "SeatTimeout", &c.SeatTimeout, time.Duration(limits.TimeoutMillis)*time.Millisecond, 2*time.Second, time.Hour)
 	setting(&bad, "AwayAfter", &c.AwayAfter, 3*time.Second, 1500*time.Millisecond, time.Hour)
 	setting(&bad, "HookTimeout", &c.HookTimeout, 10*time.Second, time.Millisecond, 10*time.Minute)
 	setting(&bad, "Workers", &c.Workers, min(runtime.GOMAXPROCS(0), 1024), 1, 1024)
 	setting(&bad, "SocketBuffer", &c.SocketBuffer, 4<<20, 4<<10, 1<<30)
+	if c.Key != nil && *c.Key == (Key{}) {
+		bad = append(bad, &ConfigError{"Key", "is empty, which anyone could forge: use NewKey or LoadKey"})
+	}
 	return c, errors.Join(bad...)
 }
 
@@ -116,6 +119,6 @@ func (c *Config) clientLimits() codec.Limits {
 	return codec.Limits{
 		Reliable: c.MaxReliableSize, Unreliable: c.MaxUnreliableSize, StateValue: c.MaxStateSize, StateKeys: c.MaxStateKeys,
 		Reassembly: c.MaxReassembly, UploadRate: c.UploadRate,
-		TimeoutMillis: int(c.SeatTimeout.Milliseconds()), TTLMillis: int(c.UnreliableTTL.Milliseconds()),
+		TimeoutMillis: int(c.SeatTimeout.Milliseconds()), UnreliableTTLMillis: int(c.UnreliableTTL.Milliseconds()),
 	}
 }

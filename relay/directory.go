@@ -62,6 +62,7 @@ type ban struct {
 type applicant struct {
 	identity
 	session *Session
+	seated  *Room // where it is a member; nil if nowhere
 	prefix  netip.Prefix
 	request *codec.Control
 	journey journey
@@ -160,7 +161,7 @@ func (d *directory) match(a *applicant) (best *Room) {
 		return nil // strangers would keep its rooms from ending, and other nodes can take them
 	}
 	for _, r := range d.games[a.game] {
-		if (best == nil || r.info.Members > best.info.Members) && a.wants(&r.info) && r.visibleTo(&a.identity, a.request.Filter) && !r.bars(a) {
+		if r != a.seated && (best == nil || r.info.Members > best.info.Members) && a.wants(&r.info) && r.visibleTo(&a.identity, a.request.Filter) && !r.bars(a) {
 			best = r
 		}
 	}
@@ -188,6 +189,8 @@ func (r *Room) bars(a *applicant) bool {
 
 func (d *directory) checkDoor(now time.Duration, r *Room, a *applicant) error {
 	switch {
+	case r == a.seated:
+		return codec.AlreadyInRoom.With("the client is a member of this room")
 	case !a.mayEnter(r.name):
 		return errRoomNotAllowed
 	case !r.held():

@@ -158,8 +158,8 @@ func (r *Room) Send(message codec.Message) error {
 	})
 }
 
-// SetState writes a copy of the value to any entry, or creates one whose origin is 0. options may be nil.
-func (r *Room) SetState(id codec.StateID, data []byte, options *codec.StateOptions) error {
+// WriteState writes a copy of the value to any entry, or creates one whose origin is 0. options may be nil.
+func (r *Room) WriteState(id codec.StateID, data []byte, options *codec.StateOptions) error {
 	if err := r.server.limits.CheckState(id, data); err != nil {
 		return err
 	}
@@ -200,12 +200,12 @@ func (r *Room) SetMemberProperties(member codec.MemberID, changes codec.Properti
 	return r.requestAbout(&codec.Control{Op: codec.OpSetMember, Member: member, Properties: maps.Clone(changes)})
 }
 
-// Configure sets Hidden and Locked, and the capacity and the time to live unless they are 0.
-func (r *Room) Configure(options codec.RoomOptions) error {
-	if err := r.checkChange(&options, session.Never); err != nil {
+// Configure changes the room's settings, as in codec.RoomChange{Locked: new(true)}.
+func (r *Room) Configure(change codec.RoomChange) error {
+	if err := r.checkChange(&change, session.Never); err != nil {
 		return err
 	}
-	return r.request(&codec.Control{Op: codec.OpConfigure, Options: &options})
+	return r.request(&codec.Control{Op: codec.OpConfigure, Change: change.Clone()})
 }
 
 // SetHost makes a member the host.
@@ -214,13 +214,13 @@ func (r *Room) SetHost(member codec.MemberID) error {
 }
 
 // Kick takes a member out of the room with the reason "kicked", and tells it why. Its session goes on.
-func (r *Room) Kick(member codec.MemberID, why string) error {
-	return r.requestAbout(&codec.Control{Op: codec.OpKick, Member: member, Detail: why})
+func (r *Room) Kick(member codec.MemberID, detail string) error {
+	return r.requestAbout(&codec.Control{Op: codec.OpKick, Member: member, Detail: detail})
 }
 
 // Ban is [Room.Kick] with the reason "banned". The member's user, or else its address, cannot join again.
-func (r *Room) Ban(member codec.MemberID, why string) error {
-	return r.requestAbout(&codec.Control{Op: codec.OpKick, Member: member, Detail: why, Ban: true})
+func (r *Room) Ban(member codec.MemberID, detail string) error {
+	return r.requestAbout(&codec.Control{Op: codec.OpKick, Member: member, Detail: detail, Ban: true})
 }
 
 // Announce sends every member a notice with the reason "announcement" and up to 1 KiB of text.

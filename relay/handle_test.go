@@ -27,7 +27,7 @@ func TestTheHandleCreatesListsAndClosesRooms(t *testing.T) {
 	wantNoError(t, err)
 	w.run(time.Hour)
 	wantSame(t, "rooms", [2]*Room(w.server.Rooms()), [2]*Room{brief, room})
-	wantNoError(t, brief.Configure(codec.RoomOptions{EmptyTTLMillis: 100}))
+	wantNoError(t, brief.Configure(codec.RoomChange{EmptyTTLMillis: new(100)}))
 	c := w.members("x", 1, goodLink)[0]
 	wantSame(t, "an empty room that was given a time to live", w.server.Room("", "brief"), nil)
 	wantNoError(t, room.Send(codec.Message{Data: []byte("bye"), Mode: codec.Ordered}))
@@ -67,7 +67,7 @@ func TestTheHandleActsAsMemberZero(t *testing.T) {
 	room, door, crate := w.server.Room("", "x"), codec.StateID{Key: 1}, codec.StateID{Key: 2}
 	buffer := []byte("open")
 	wantNoError(t, errors.Join(
-		room.Send(codec.Message{Data: buffer, Mode: codec.Ordered}), room.SetState(door, buffer, nil), room.SetState(crate, buffer, nil),
+		room.Send(codec.Message{Data: buffer, Mode: codec.Ordered}), room.WriteState(door, buffer, nil), room.WriteState(crate, buffer, nil),
 		room.GiveState(crate, 2), room.SetProperties(codec.Properties{"round": "2"}), room.SetMemberProperties(1, codec.Properties{"team": "a"}),
 		room.SetHost(2), room.Announce("restart at noon"), room.Kick(3, "idle"), room.Ban(4, "rude"),
 	))
@@ -85,7 +85,7 @@ func TestTheHandleActsAsMemberZero(t *testing.T) {
 	m[3].mustBeRefused(joinNamed("x"), codec.Banned)
 	wantReason(t, room.Kick(3, ""), codec.MemberNotFound)
 
-	wantNoError(t, errors.Join(room.DeleteState(door), room.SetState(crate, []byte("broken"), nil)))
+	wantNoError(t, errors.Join(room.DeleteState(door), room.WriteState(crate, []byte("broken"), nil)))
 	w.run(time.Second)
 	m[1].wantEntry(crate, "broken", 2)
 	wantSame(t, "entries", len(m[1].view()), 1)

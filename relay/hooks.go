@@ -36,7 +36,7 @@ type Hooks struct {
 	// OnRoomCreated runs before the room's other hooks, on the goroutine that creates it.
 	OnRoomCreated func(room *Room)
 	// OnMessage may change the message, or return false to drop it. Its Data is valid only during the call.
-	// It sees no state writes and no properties.
+	// A change that [Room.Send] would refuse drops it too. It sees no state writes and no properties.
 	OnMessage func(room *Room, from Member, message *codec.Message) bool
 	// OnTick runs after the tick's messages. What it sends goes out in the same tick. With it, rooms
 	// tick even when idle.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/session"
 	"github.com/tickrelay/tickrelay/room"
 )
 
@@ -15,7 +16,7 @@ func (r *Room) apply(now time.Duration, m *room.Member, request *codec.Control) 
 	case codec.OpKick:
 		return r.kick(now, m, request)
 	case codec.OpConfigure:
-		return r.configure(now, m, request.Options)
+		return r.configure(now, m, cmp.Or(request.Change, new(codec.RoomChange)))
 	case codec.OpSetRoom, codec.OpSetMember, codec.OpSetHost:
 		r.changed()
 	}
@@ -75,31 +76,39 @@ func (r *Room) ban(s *Session) error {
 	return nil
 }
 
-func (r *Room) checkChange(o *codec.RoomOptions, maxTTL time.Duration) error {
-	if o.TickRate != 0 && o.TickRate != r.Info().TickRate || len(o.Properties) > 0 {
-		return codec.BadRequest.With("a room's tick rate is fixed, and its properties have a request of their own")
+func (r *Room) checkChange(change *codec.RoomChange, maxTTL time.Duration) error {
+	if change.Capacity != nil && *change.Capacity == 0 {
+		return r.server.errCapacity()
 	}
-	return r.server.checkOptions(o, maxTTL)
+	return r.server.checkOptions(&codec.RoomOptions{Capacity: valueOr(change.Capacity, 0), EmptyTTLMillis: valueOr(change.EmptyTTLMillis, 0)}, maxTTL)
 }
 
-// configure replaces Hidden and Locked, and the capacity and the time to live unless they are 0.
-func (r *Room) configure(now time.Duration, by *room.Member, o *codec.RoomOptions) error {
-	if o == nil {
-		o = new(codec.RoomOptions)
+func valueOr[T any](given *T, otherwise T) T {
+	if given != nil {
+		return *given
 	}
+	return otherwise
+}
+
+func (r *Room) configure(now time.Duration, by *room.Member, change *codec.RoomChange) error {
 	if by.ID() != 0 {
-		if err := cmp.Or(r.checkRule(by), r.checkChange(o, r.server.config.MaxEmptyRoomTTL)); err != nil {
+		if err := cmp.Or(r.checkRule(by), r.checkChange(change, r.server.config.MaxEmptyRoomTTL)); err != nil {
 			return err
 		}
 	}
 	d := &r.server.directory
 	d.mu.Lock()
-	r.info.Hidden, r.info.Locked, r.info.Capacity = o.Hidden, o.Locked, cmp.Or(o.Capacity, r.info.Capacity)
-	r.emptyTTL = cmp.Or(time.Duration(o.EmptyTTLMillis)*time.Millisecond, r.emptyTTL)
+	r.info.Hidden, r.info.Locked = valueOr(change.Hidden, r.info.Hidden), valueOr(change.Locked, r.info.Locked)
+	r.info.Capacity = valueOr(change.Capacity, r.info.Capacity)
+	if change.EmptyTTLMillis != nil {
+		r.emptyTTL = time.Duration(*change.EmptyTTLMillis) * time.Millisecond
+	}
 	info := r.info
 	d.mu.Unlock()
-	if info.Members == 0 && o.EmptyTTLMillis != 0 {
-		r.beginExpiry(now)
+	if change.EmptyTTLMillis != nil {
+		if r.expires = session.Never; info.Members == 0 {
+			r.beginExpiry(now)
+		}
 	}
 	r.sim.Reconfigure(now, by, info)
 	r.changed()

@@ -96,7 +96,7 @@ func TestTheHostDoesNotRuleAServersRoom(t *testing.T) {
 	wantNoError(t, err)
 	host := w.members("x", 2, goodLink)[0]
 	host.mustBeRefused(kickOf(2, true), codec.NotHost)
-	host.mustBeRefused(&codec.Control{Op: codec.OpConfigure, Options: &codec.RoomOptions{Locked: true}}, codec.NotHost)
+	host.mustBeRefused(&codec.Control{Op: codec.OpConfigure, Change: &codec.RoomChange{Locked: new(true)}}, codec.NotHost)
 	host.must(&codec.Control{Op: codec.OpSetHost, Member: 2})
 }
 

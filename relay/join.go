@@ -22,10 +22,13 @@ func (s *seat) release() { s.room.releaseSeat() }
 func (s *Session) join(now time.Duration, request *codec.Control) error {
 	if err := errors.Join(checkText("a room's name", request.Room, maxName), checkText("a code", request.Code, maxName),
 		checkText("a password", request.Password, maxUser), room.CheckMemberProperties(request.Properties),
-		room.CheckRoomProperties(request.Filter)); err != nil {
+		room.CheckRoomProperties(request.Filter), checkWay(request)); err != nil {
 		return err
 	}
 	a := &applicant{session: s, identity: s.identity, prefix: prefixOf(s.path.Remote), request: request}
+	if s.member != nil {
+		a.seated = s.home.Load().room
+	}
 	clustered := s.server.directory.cluster != nil
 	if clustered {
 		a.journey = s.takeJourney()
@@ -50,6 +53,19 @@ func (s *Session) join(now time.Duration, request *codec.Control) error {
 		r, err := s.server.admit(ctx, a)
 		return func(now time.Duration) { finish(now, r, err) }
 	})
+}
+
+// checkWay refuses a join that says two things, of which one would be ignored.
+func checkWay(join *codec.Control) error {
+	switch match := join.How == codec.QuickMatch; {
+	case join.Code != "" && (join.Room != "" || match || join.How == codec.CreateNew):
+		return codec.BadRequest.With("a code stands in place of a name, and finds only a room that exists")
+	case match && join.Room != "":
+		return codec.BadRequest.With("a quick match takes no room's name")
+	case !match && len(join.Filter) > 0:
+		return codec.BadRequest.With("only a quick match takes a filter")
+	}
+	return nil
 }
 
 // admit returns a room with a seat reserved. It blocks as long as the hooks and the cluster do.

@@ -49,6 +49,12 @@ func TestRelaysThatStartTogetherMakeOnePrivateKeyFile(t *testing.T) {
 	}
 }
 
+func TestAnEmptyKeyIsRefused(t *testing.T) {
+	if _, err := Listen(Config{Address: "127.0.0.1:0", Key: new(Key)}); err == nil || !strings.Contains(err.Error(), "Key is empty") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestADamagedKeyFileIsRefusedAndKept(t *testing.T) {
 	frozen, err := os.ReadFile("testdata/v1.key")
 	wantNoError(t, err)

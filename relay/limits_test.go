@@ -114,7 +114,7 @@ func TestSeatsAddedLaterHaveTheirShareOfState(t *testing.T) {
 	w := newWorld(t, 1, Config{MaxRoomState: 16 << 10, MaxRoomSize: 4})
 	_, err := w.server.CreateRoom(RoomSpec{Name: "x", Options: codec.RoomOptions{Capacity: 1}})
 	wantNoError(t, err)
-	wantNoError(t, w.server.Room("", "x").Configure(codec.RoomOptions{Capacity: 4}))
+	wantNoError(t, w.server.Room("", "x").Configure(codec.RoomChange{Capacity: new(4)}))
 	w.run(time.Second)
 	m := w.members("x", 2, goodLink)
 	for key := range uint32(16) {
@@ -140,7 +140,7 @@ func TestRequestsAndHandleCallsAreBounded(t *testing.T) {
 
 	room := w.server.Room("", "x")
 	wantReason(t, room.Send(codec.Message{Data: make([]byte, 16<<10+1)}), codec.MessageTooLarge)
-	wantReason(t, room.SetState(codec.StateID{}, make([]byte, 1025), nil), codec.MessageTooLarge)
+	wantReason(t, room.WriteState(codec.StateID{}, make([]byte, 1025), nil), codec.MessageTooLarge)
 	wantReason(t, room.SetProperties(manyProperties(257)), codec.PropertyLimit)
 	wantReason(t, room.Announce(strings.Repeat("x", 1025)), codec.NameTooLong)
 	large := codec.Message{Data: make([]byte, 1<<20), Mode: codec.Reliable}

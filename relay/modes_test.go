@@ -69,7 +69,7 @@ func TestLateJoinerSeesRosterStateSyncedThenTraffic(t *testing.T) {
 
 func TestStateThatARoomIsCreatedWithComesBeforeSynced(t *testing.T) {
 	w := newWorld(t, 1, Config{TickRate: 1, Hooks: Hooks{OnRoomCreated: func(r *Room) {
-		if err := r.SetState(codec.StateID{Key: 1}, []byte("map"), nil); err != nil {
+		if err := r.WriteState(codec.StateID{Key: 1}, []byte("map"), nil); err != nil {
 			t.Error(err)
 		}
 	}}})

@@ -46,13 +46,17 @@ type Room struct {
 func (s *Server) checkOptions(o *codec.RoomOptions, maxTTL time.Duration) error {
 	switch {
 	case o.Capacity < 0 || o.Capacity > s.config.MaxRoomSize:
-		return codec.BadRequest.With("a room's capacity is from 1 to %d", s.config.MaxRoomSize)
+		return s.errCapacity()
 	case o.TickRate < 0 || o.TickRate > maxTickRate:
 		return codec.BadRequest.With("a room's tick rate is from 1 to %d", maxTickRate)
 	case o.EmptyTTLMillis < 0 || int64(o.EmptyTTLMillis) > maxTTL.Milliseconds():
 		return codec.BadRequest.With("an empty room lives for at most %v", maxTTL)
 	}
 	return room.CheckRoomProperties(o.Properties)
+}
+
+func (s *Server) errCapacity() error {
+	return codec.BadRequest.With("a room's capacity is from 1 to %d", s.config.MaxRoomSize)
 }
 
 // newRoom returns a room that is not listed or placed yet.

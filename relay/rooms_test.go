@@ -139,7 +139,7 @@ func TestGuessingIsLimitedByAddressPrefix(t *testing.T) {
 		info := w.guest().enters(new(right)).Room().Info
 		wantSame(t, "HasPassword", info.HasPassword, true)
 		if byCode {
-			right.Code, wrong.Code, refusal = info.Code, "2222222", codec.RoomNotFound
+			right.Room, right.Code, wrong.Room, wrong.Code, refusal = "", info.Code, "", "2222222", codec.RoomNotFound
 			w.guest().mustBeRefused(&codec.Control{Op: codec.OpJoin, Code: info.Code}, codec.WrongPassword)
 		}
 		guesser, guesses := w.guestAt("[2001:db8::1]:1"), 0
@@ -162,17 +162,50 @@ func TestGuessingIsLimitedByAddressPrefix(t *testing.T) {
 func TestTheHostLocksHidesAndResizesTheRoom(t *testing.T) {
 	w := newWorld(t, 1, Config{})
 	m, late := w.members("x", 2, goodLink), w.guest()
-	configure := func(o codec.RoomOptions) *codec.Control { return &codec.Control{Op: codec.OpConfigure, Options: &o} }
-	m[1].mustBeRefused(configure(codec.RoomOptions{Locked: true}), codec.NotHost)
-	m[0].mustBeRefused(configure(codec.RoomOptions{TickRate: 30}), codec.BadRequest)
-	m[0].must(configure(codec.RoomOptions{Locked: true, Hidden: true}))
+	configure := func(c codec.RoomChange) *codec.Control { return &codec.Control{Op: codec.OpConfigure, Change: &c} }
+	listed := func() int { return len(late.must(&codec.Control{Op: codec.OpList}).Rooms) }
+	m[1].mustBeRefused(configure(codec.RoomChange{Locked: new(true)}), codec.NotHost)
+	m[0].mustBeRefused(configure(codec.RoomChange{Capacity: new(0)}), codec.BadRequest)
+	m[0].mustBeRefused(configure(codec.RoomChange{EmptyTTLMillis: new(-1)}), codec.BadRequest)
+	m[0].must(configure(codec.RoomChange{Hidden: new(true)}))
+	m[0].must(configure(codec.RoomChange{Locked: new(true)}))
+	m[0].must(configure(codec.RoomChange{Capacity: new(2)}))
 	late.mustBeRefused(joinNamed("x"), codec.RoomLocked)
-	wantSame(t, "listed rooms", len(late.must(&codec.Control{Op: codec.OpList}).Rooms), 0)
+	wantSame(t, "listed rooms", listed(), 0)
 	wantSame(t, "a member sees the lock", m[1].Room().Info.Locked, true)
-	m[0].must(configure(codec.RoomOptions{Capacity: 2}))
+	m[0].must(configure(codec.RoomChange{Locked: new(false)}))
 	late.mustBeRefused(joinNamed("x"), codec.RoomFull)
-	m[0].must(configure(codec.RoomOptions{Capacity: 3}))
+	wantSame(t, "listed rooms", listed(), 0)
+	m[0].must(configure(codec.RoomChange{Capacity: new(3), Hidden: new(false)}))
+	wantSame(t, "listed rooms", listed(), 1)
 	late.enters(joinNamed("x"))
+}
+
+func TestJoiningOnesOwnRoomChangesNothing(t *testing.T) {
+	w := newWorld(t, 1, Config{})
+	m := w.members("x", 2, goodLink)
+	m[0].writes(codec.StateID{Origin: 1}, "here", nil)
+	m[0].mustBeRefused(joinNamed("x"), codec.AlreadyInRoom)
+	m[0].mustBeRefused(&codec.Control{Op: codec.OpJoin, Code: m[0].Room().Info.Code}, codec.AlreadyInRoom)
+	m[0].send(codec.Message{Data: []byte("still"), Mode: codec.Ordered})
+	w.run(time.Second)
+	wantSame(t, "the host", m[1].Room().Host, 1)
+	wantSame(t, "its state", m[1].view()[codec.StateID{Origin: 1}], "here")
+	wantSame(t, "its messages", len(m[1].texts()), 1)
+
+	m[0].enters(&codec.Control{Op: codec.OpJoin, How: codec.QuickMatch})
+	wantSame(t, "a quick match finds the room that it is in", m[0].Room().Info.Name == "x", false)
+}
+
+func TestAJoinThatSaysTwoThingsIsRefused(t *testing.T) {
+	c := newWorld(t, 1, Config{}).guest()
+	for _, join := range []codec.Control{
+		{Room: "x", How: codec.QuickMatch}, {Room: "x", Filter: codec.Properties{"map": "dunes"}},
+		{Code: "ACDEFGH", Room: "x"}, {Code: "ACDEFGH", How: codec.CreateNew}, {Code: "ACDEFGH", How: codec.QuickMatch},
+	} {
+		join.Op = codec.OpJoin
+		c.mustBeRefused(&join, codec.BadRequest)
+	}
 }
 
 func TestEachRoomTicksAtItsOwnRate(t *testing.T) {

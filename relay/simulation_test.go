@@ -59,9 +59,11 @@ func TestThousandJoinsToABusyRoomKeepOneHistory(t *testing.T) {
 	}
 	stop := s.every(5*time.Millisecond, func() {
 		switch a := s.pick(); {
-		case a.stay == nil || a.moving:
-		case a.stay.synced && a.index >= 4 && s.chance(0.1):
+		case a.moving:
+		case a.stay == nil:
 			s.join(a, "a")
+		case a.stay.synced && a.index >= 4 && s.chance(0.1):
+			s.move(a, &codec.Control{Op: codec.OpLeave})
 		case s.chance(0.3):
 			s.writeOwn(a)
 		default:

@@ -55,12 +55,24 @@ func TestOrderHoldsAcrossTargets(t *testing.T) {
 	var want []string
 	for i := range 200 {
 		want = append(want, string(numbered(i, 8)))
-		to := codec.Target{Audience: codec.Audience(w.random.IntN(int(codec.Listed) + 1)), Members: []codec.MemberID{1}}
+		to := codec.Target{Audience: codec.Audience(w.random.IntN(int(codec.Listed) + 1))}
+		if to.Audience == codec.Listed {
+			to.Members = []codec.MemberID{1}
+		}
 		wantNoError(t, m[1].Send(&codec.Message{Data: numbered(i, 8), Mode: codec.Ordered, To: to}))
 	}
 	m[1].flush()
 	w.run(10 * time.Second)
 	m[0].wantTexts(want...)
+}
+
+func TestAWhisperWithoutItsAudienceIsRefusedAndNotBroadcast(t *testing.T) {
+	w := newWorld(t, 1, Config{})
+	c := w.members("x", 1, goodLink)[0]
+	for _, to := range []codec.Target{{Members: []codec.MemberID{2}}, {Group: 5}, {Audience: codec.Listed, Group: 5}} {
+		wantReason(t, c.Send(&codec.Message{To: to}), codec.BadRequest)
+		wantReason(t, w.server.Room("", "x").Send(codec.Message{To: to}), codec.BadRequest)
+	}
 }
 
 func TestGroupsBringStateIntoViewAndTakeItOut(t *testing.T) {

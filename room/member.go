@@ -103,7 +103,7 @@ func (r *Room) Join(now time.Duration, queue *backpressure.Queue, profile Profil
 		r.showRelaysValues()
 	}
 	r.members = append(r.members, m)
-	ttl := max(time.Duration(r.config.Limits.TTLMillis)*time.Millisecond, 2*r.period())
+	ttl := max(time.Duration(r.config.Limits.UnreliableTTLMillis)*time.Millisecond, 2*r.period())
 	queue.Join((*view)(m), m.visibleState(), (&codec.Control{Op: codec.OpSynced}).Run(), ttl)
 	r.electHost(now)
 	r.adoptOrphans(now)

@@ -22,10 +22,10 @@ type sample[T any] struct {
 	value T
 }
 
-// Buffer holds the 128 newest updates of one value. Only Blend must be set. It is not safe for concurrent use.
+// Buffer holds the 128 newest updates of one value. It is not safe for concurrent use.
 type Buffer[T any] struct {
 	// Blend returns the value at share t of the way from a to b. For dead reckoning t is above 1; return b
-	// then if it says that the value has come to rest.
+	// then if it says that the value has come to rest. Without it, each value holds until the next.
 	Blend func(a, b T, t float64) T
 	// MaxAhead bounds dead reckoning. Past the newest update the value keeps its speed for this long, and
 	// then takes as long to return, so that it always ends on the last value sent. With 0 it stops at once.
@@ -57,6 +57,9 @@ func (b *Buffer[T]) At(at time.Duration) (value T, ok bool) {
 	i, found := b.search(at)
 	if found || i == 0 || len(b.samples) == 1 {
 		return b.samples[min(i, len(b.samples)-1)].value, true
+	}
+	if b.Blend == nil {
+		return b.samples[i-1].value, true
 	}
 	i = min(i, len(b.samples)-1)
 	from, to := b.samples[i-1], b.samples[i]

@@ -48,6 +48,13 @@ func TestDeadReckoningIsBoundedAndEndsOnTheLastValue(t *testing.T) {
 	wantValues(t, b, map[time.Duration]float64{201 * ms: 100})
 }
 
+func TestWithoutBlendEachValueHoldsUntilTheNext(t *testing.T) {
+	b := &interp.Buffer[float64]{MaxAhead: 50 * ms}
+	b.Add(100*ms, 1)
+	b.Add(200*ms, 2)
+	wantValues(t, b, map[time.Duration]float64{0: 1, 199 * ms: 1, 200 * ms: 2, 220 * ms: 2})
+}
+
 func TestAValueRestsThroughALongSilence(t *testing.T) {
 	b := &interp.Buffer[float64]{Blend: interp.Lerp[float64], MaxGap: 100 * ms}
 	b.Add(0, 0)

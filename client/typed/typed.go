@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
@@ -32,7 +33,18 @@ func Encode[T any](value T) ([]byte, error) {
 	if err := validate(&value); err != nil {
 		return nil, err
 	}
-	return codec.Marshal(value)
+	data, err := codec.Marshal(value)
+	if err == nil && len(data) == 1 && data[0] == msgpcode.FixedMapLow && hidesAllFields(reflect.TypeOf(value)) {
+		return nil, fmt.Errorf("%T has no exported field, so nothing of it would be sent", value)
+	}
+	return data, err
+}
+
+func hidesAllFields(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return t.Kind() == reflect.Struct && t.NumField() > 0 && !slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported)
 }
 
 // Decode reads a lone value, which keeps no reference to data. It never returns a nil pointer without an error.

@@ -67,6 +67,12 @@ func TestBadValuesAreNotSent(t *testing.T) {
 	if _, err := typed.Encode[*Shot](nil); err == nil {
 		t.Error("a nil pointer was encoded")
 	}
+	if _, err := typed.Encode(struct{ x, y int }{1, 2}); err == nil {
+		t.Error("a struct without an exported field was encoded")
+	}
+	if _, err := typed.Encode(struct{}{}); err != nil {
+		t.Error("an empty struct is a signal, but:", err)
+	}
 }
 
 func TestAnEmptySliceTravels(t *testing.T) {

@@ -69,7 +69,7 @@ func (c *serveCommand) Run() error {
 		return c.settings.print(os.Stdout)
 	}
 	if os.Getenv("GOGC") == "" {
-		// Steady ticks allocate nothing, so collecting sooner costs little and saves a quarter of the heap.
+		// Steady ticks allocate nothing, so collecting sooner costs little and keeps the heap small.
 		debug.SetGCPercent(50)
 	}
 	signals := make(chan os.Signal, 2)

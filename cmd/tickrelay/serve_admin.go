@@ -61,7 +61,7 @@ func (f *adminFlags) start(_ context.Context, server *relay.Server, log zerolog.
 	if f.Admin == "" {
 		return nil, nil
 	}
-	handler, err := admin.New(server, admin.Options{
+	handler, err := admin.New(server, admin.Config{
 		Token: f.AdminToken, NoToken: f.AdminToken == "", DrainTimeout: max(f.drainTimeout, time.Nanosecond), Version: buildVersion(),
 	})
 	if err != nil {

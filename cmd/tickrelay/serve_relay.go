@@ -21,7 +21,7 @@ type relayFlags struct {
 	ServerRoomsOnly bool          `group:"Rooms" help:"Clients cannot create rooms; the admin API does."`
 	MaxGroups       int           `group:"Rooms" placeholder:"N" help:"Interest groups that one member subscribes to."`
 
-	MaxSessions           int           `group:"Sessions" placeholder:"N" help:"Sessions of the whole relay."`
+	MaxSessions           int           `group:"Sessions" placeholder:"N" help:"Sessions of the whole relay. When all are taken, the oldest that has had 2 s and never joined a room makes way, with relay_full."`
 	MaxSessionsPerAddress int           `group:"Sessions" placeholder:"N" help:"Sessions from one IPv4 address or IPv6 /64."`
 	AwayAfter             time.Duration `group:"Sessions" placeholder:"D" help:"Silence until a member is shown as away."`
 	SeatTimeout           time.Duration `group:"Sessions" placeholder:"D" help:"Silence until a session ends, and its member loses the seat."`
@@ -30,14 +30,14 @@ type relayFlags struct {
 	MaxReliableSize   byteSize `group:"Messages and state" placeholder:"SIZE" help:"The largest reliable or ordered message."`
 	MaxUnreliableSize byteSize `group:"Messages and state" placeholder:"SIZE" help:"The largest unreliable or sequenced message."`
 	MaxStateSize      byteSize `group:"Messages and state" placeholder:"SIZE" help:"The largest state value."`
-	MaxStateKeys      int      `group:"Messages and state" placeholder:"N" help:"State keys that one member owns."`
+	MaxStateKeys      int      `group:"Messages and state" placeholder:"N" help:"State entries that one member creates, and as many that it is given."`
 	MaxRoomState      byteSize `group:"Messages and state" placeholder:"SIZE" help:"All state of one room."`
 
 	UploadRate    byteSize      `group:"Quotas and queues" placeholder:"SIZE" help:"Bytes a second from one session."`
 	FanOutRate    byteSize      `group:"Quotas and queues" placeholder:"SIZE" help:"Bytes a second from one session, times their recipients."`
 	MessageRate   int           `group:"Quotas and queues" placeholder:"N" help:"Messages a second from one session."`
-	MaxReassembly byteSize      `group:"Quotas and queues" placeholder:"SIZE" otherwise:"twice --max-reliable-size, at least 2MiB" help:"Reliable data under way in each direction of a session."`
-	MaxBacklog    byteSize      `group:"Quotas and queues" placeholder:"SIZE" otherwise:"four times --max-reliable-size, at least 4MiB" help:"Reliable data that may wait for one client, before it is closed with too_slow."`
+	MaxReassembly byteSize      `group:"Quotas and queues" placeholder:"SIZE" otherwise:"twice --max-reliable-size, at least 2MiB" help:"Reliable data under way in each direction of a session. Its least value follows --max-reliable-size: that and 128KiB."`
+	MaxBacklog    byteSize      `group:"Quotas and queues" placeholder:"SIZE" otherwise:"four times --max-reliable-size, at least 4MiB" help:"Reliable data that may wait for one client, before it is closed with too_slow. Its least value follows --max-reliable-size: twice that."`
 	MaxBacklogAge time.Duration `group:"Quotas and queues" placeholder:"D" help:"How long reliable data may wait for a client, before it is closed with too_slow."`
 	UnreliableTTL time.Duration `group:"Quotas and queues" placeholder:"D" help:"How long an unreliable message may wait, but at least two ticks."`
 	MaxBuffered   byteSize      `group:"Quotas and queues" placeholder:"SIZE" help:"Bytes in all queues of the whole relay."`

@@ -63,7 +63,7 @@ func (f *wsFlags) configure(config *relay.Config) error {
 		}
 		f.config.TrustedProxies = append(f.config.TrustedProxies, proxy)
 	}
-	if err := f.config.Validate(); err != nil {
+	if _, err := f.config.WithDefaults(); err != nil {
 		return fmt.Errorf("--ws-origin: %w", err)
 	}
 	if (f.Cert == "") != (f.Key == "") {

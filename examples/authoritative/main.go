@@ -72,7 +72,7 @@ func onTick(room *relay.Room, _ uint64) {
 			report(room.Send(codec.Message{Channel: eventChannel, Mode: codec.Ordered, Data: fmt.Appendf(nil, "player %d scores", id)}))
 		}
 		value := binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(nil, uint32(p.x)), uint32(p.y))
-		report(room.SetState(position(id), value, nil)) // an unchanged value is not sent
+		report(room.WriteState(position(id), value, nil)) // an unchanged value is not sent
 	}
 }
 

@@ -133,7 +133,7 @@ func (p *Player) accepted(reply *codec.Control, err error) {
 	if l := reply.Limits; l != nil && l.UploadRate > 0 && l.TimeoutMillis > 0 {
 		p.options.Limits = *l
 		p.conn.SetMaxRate(p.now, l.UploadRate)
-		p.conn.Queue.Init(&p.conn, time.Duration(l.TTLMillis)*time.Millisecond)
+		p.conn.Queue.Init(&p.conn, time.Duration(l.UnreliableTTLMillis)*time.Millisecond)
 	}
 	if p.phase = connected; !p.dial.announced {
 		p.dial.announced = true

@@ -72,10 +72,18 @@ var (
 	errNotInRoom error = &codec.Error{Reason: codec.NotInRoom, Detail: "join a room first"}
 )
 
+// errClosed is what a call gets after the end. A bare "left" would seem to be about the room.
+func (p *Player) errClosed() error {
+	if p.err.Reason == codec.Left && p.err.Detail == "" {
+		return codec.Left.With("the client is closed")
+	}
+	return p.err
+}
+
 func (p *Player) canSend() error {
 	switch {
 	case p.err != nil:
-		return p.err
+		return p.errClosed()
 	case !p.outbox.open || p.closing():
 		return errNotInRoom
 	}

@@ -33,7 +33,7 @@ func (p *Player) Request(request *codec.Control, done func(reply *codec.Control,
 	r := &p.requests
 	switch encoded, _ := codec.Marshal(request); {
 	case p.err != nil:
-		return p.err
+		return p.errClosed()
 	case len(r.unsent)+len(r.sent) >= maxRequests:
 		return codec.QueueFull.With("%d requests are unanswered", maxRequests)
 	case len(encoded) > session.MaxRequest-16:

@@ -51,7 +51,7 @@ func (c *Conn) Init(now time.Duration, keys *Keys, options *Options) {
 	c.inbound.next, c.acks.due = 1, Never
 	c.flight.random = keys.Secret | 1
 	c.budget.Reset(now, options.MaxRate)
-	c.Queue.Init(c, time.Duration(options.Limits.TTLMillis)*time.Millisecond)
+	c.Queue.Init(c, time.Duration(options.Limits.UnreliableTTLMillis)*time.Millisecond)
 }
 
 // Stats returns the counters so far.

@@ -139,7 +139,7 @@ func (g *game) succeed(ctx context.Context, kept entryID) error {
 	g.heir.bot.write(kept, []byte(secondRound), nil)
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return cmp.Or(g.heir.bot.client.Configure(codec.RoomOptions{Locked: true}).Wait(limited),
+	return cmp.Or(g.heir.bot.client.Configure(codec.RoomChange{Locked: new(true)}).Wait(limited),
 		g.await(ctx, patience, g.healthy(), hasEntry(kept, entry{heir, []byte(secondRound)})))
 }
 

@@ -21,8 +21,8 @@ import (
 //go:embed dashboard
 var embedded embed.FS
 
-// Options say who may use the handler. Exactly one of Token and NoToken must be set.
-type Options struct {
+// Config says who may use the handler. Exactly one of Token and NoToken must be set.
+type Config struct {
 	// Token must come as "Authorization: Bearer TOKEN" with each request under /v1/ and /debug/pprof/.
 	Token string
 	// NoToken leaves those routes open, for a program that guards them itself.
@@ -34,22 +34,22 @@ type Options struct {
 
 type api struct {
 	server  *relay.Server
-	options Options
+	config  Config
 	began   time.Time
 	drainer drainer
 }
 
 // New returns the handler. To mount it under a path, wrap it in [http.StripPrefix] and leave it the last slash.
-func New(server *relay.Server, options Options) (http.Handler, error) {
-	if (options.Token != "") == options.NoToken {
-		return nil, errors.New("admin: set either Options.Token or, to leave the API open, Options.NoToken")
+func New(server *relay.Server, config Config) (http.Handler, error) {
+	if (config.Token != "") == config.NoToken {
+		return nil, errors.New("admin: set either Config.Token or, to leave the API open, Config.NoToken")
 	}
-	if strings.ContainsFunc(options.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if strings.ContainsFunc(config.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, errors.New("admin: a token is printable ASCII without spaces, so that it fits an HTTP header")
 	}
-	options.DrainTimeout = cmp.Or(options.DrainTimeout, 30*time.Second)
-	options.Version = strings.ToValidUTF8(cmp.Or(options.Version, "unknown"), "?")
-	a := &api{server: server, options: options, began: time.Now()}
+	config.DrainTimeout = cmp.Or(config.DrainTimeout, 30*time.Second)
+	config.Version = strings.ToValidUTF8(cmp.Or(config.Version, "unknown"), "?")
+	a := &api{server: server, config: config, began: time.Now()}
 	pages, err := fs.Sub(embedded, "dashboard")
 	if err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func (a *api) handlers(pages fs.FS) map[string]http.Handler {
 		"GET /assets/{file}": http.StripPrefix("/assets", http.FileServerFS(pages)),
 		"GET /healthz":       http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }),
 		"GET /readyz":        http.HandlerFunc(a.ready),
-		"GET /metrics":       metricsHandler(a.server, a.options.Version),
+		"GET /metrics":       metricsHandler(a.server, a.config.Version),
 		"/debug/pprof/":      a.guard(profileHandler()),
 		"/v1/":               a.guard(a.v1()),
 	}
@@ -98,11 +98,11 @@ func withSafeHeaders(next http.Handler) http.Handler {
 }
 
 func (a *api) guard(next http.Handler) http.Handler {
-	if a.options.NoToken {
+	if a.config.NoToken {
 		// The program's own guard may be a cookie, which a browser also sends for other sites.
 		return http.NewCrossOriginProtection().Handler(next)
 	}
-	want := sha256.Sum256([]byte(a.options.Token))
+	want := sha256.Sum256([]byte(a.config.Token))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		got := sha256.Sum256([]byte(strings.TrimSpace(token)))

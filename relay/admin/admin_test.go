@@ -37,7 +37,7 @@ func start(t *testing.T) *fixture {
 	f.must(err)
 	go func() { _ = f.server.Serve(ctx) }()
 	t.Cleanup(func() { cancel(); f.server.Close() })
-	f.handler, err = admin.New(f.server, admin.Options{Token: token})
+	f.handler, err = admin.New(f.server, admin.Config{Token: token})
 	f.must(err)
 	return f
 }
@@ -104,7 +104,7 @@ func (f *fixture) until(what string, done func() bool) {
 
 func TestNewNeedsATokenOrAnOptOut(t *testing.T) {
 	f := start(t)
-	for _, options := range []admin.Options{{}, {Token: "a", NoToken: true}, {Token: "two words"}} {
+	for _, options := range []admin.Config{{}, {Token: "a", NoToken: true}, {Token: "two words"}} {
 		if _, err := admin.New(f.server, options); err == nil {
 			t.Errorf("%+v was accepted", options)
 		}
@@ -141,7 +141,7 @@ func TestTheTokenGuardsTheAPIAndProfiles(t *testing.T) {
 
 func TestMountedWithoutAToken(t *testing.T) {
 	f := start(t)
-	open, err := admin.New(f.server, admin.Options{NoToken: true})
+	open, err := admin.New(f.server, admin.Config{NoToken: true})
 	f.must(err)
 	f.handler = http.StripPrefix("/ops", open)
 	if got := f.request("POST", "/ops/v1/rooms", "").Code; got != http.StatusCreated {

@@ -43,7 +43,7 @@ func (d *drainer) drain(server *relay.Server, timeout time.Duration) (left time.
 func (a *api) drain(r *http.Request) (int, any, error) {
 	body := struct {
 		Timeout int64 `json:"timeout_ms"`
-	}{min(a.options.DrainTimeout, maxDrainTimeout).Milliseconds()}
+	}{min(a.config.DrainTimeout, maxDrainTimeout).Milliseconds()}
 	if err := readBody(r, &body); err != nil {
 		return 0, nil, err
 	}

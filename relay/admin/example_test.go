@@ -16,7 +16,7 @@ func ExampleNew() {
 		log.Fatal(err)
 	}
 	defer server.Close()
-	handler, err := admin.New(server, admin.Options{Token: "a-long-random-token"})
+	handler, err := admin.New(server, admin.Config{Token: "a-long-random-token"})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -24,7 +24,7 @@ func viewHistogram(h relay.Histogram) histogramView {
 func (a *api) status(*http.Request) (int, any, error) {
 	s := a.server.Stats()
 	return http.StatusOK, map[string]any{
-		"version": a.options.Version, "listen": a.server.Addr(), "key": a.server.PublicKey(),
+		"version": a.config.Version, "listen": a.server.Addr(), "key": a.server.PublicKey(),
 		"uptime_ms": milliseconds(time.Since(a.began)), "draining": a.server.Draining(),
 		"sessions": s.Sessions, "rooms": s.Rooms, "buffered_bytes": s.Buffered,
 		"handshakes": s.Handshakes, "packets_received": s.PacketsIn, "packets_sent": s.PacketsOut,

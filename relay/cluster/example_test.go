@@ -32,7 +32,7 @@ func ExampleJoin() {
 func Example_rejoin() {
 	ctx := context.Background()
 	player, err := client.JoinWithRejoin(ctx, client.RejoinConfig{
-		Addresses: "relay1.example.com:7777,relay2.example.com:7777",
+		Address: "relay1.example.com:7777,relay2.example.com:7777",
 		Join:      client.JoinRequest{Room: "arena"},
 	})
 	if err != nil {

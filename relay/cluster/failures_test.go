@@ -93,7 +93,7 @@ func TestAKilledNodesPlayersRejoinElsewhere(t *testing.T) {
 	for i := range players {
 		var err error
 		players[i], err = client.JoinWithRejoin(c.ctx, client.RejoinConfig{
-			Addresses: address + "," + c.nodes[i].URL(), Silence: c.lease * 3 / 2,
+			Address: address + "," + c.nodes[i].URL(), Silence: c.lease * 3 / 2,
 			Join: client.JoinRequest{Room: "doomed", How: codec.JoinExisting, Properties: codec.Properties{"team": "red"}},
 		})
 		c.must(err)
@@ -255,7 +255,7 @@ func TestAJoinThatWaitedInAHookMeetsTheLapse(t *testing.T) {
 func TestARejoinerOutlivesAShutdownButNotAKick(t *testing.T) {
 	c := newCluster(t, 2, 0)
 	code := c.open(c.nodes[0], relay.RoomSpec{Name: "arena"}).Info().Code
-	player, err := client.JoinWithRejoin(c.ctx, client.RejoinConfig{Addresses: c.nodes[0].URL() + "," + c.nodes[1].URL(), Join: client.JoinRequest{Code: code}})
+	player, err := client.JoinWithRejoin(c.ctx, client.RejoinConfig{Address: c.nodes[0].URL() + "," + c.nodes[1].URL(), Join: client.JoinRequest{Code: code}})
 	c.must(err)
 	c.nodes[0].Close()
 	c.nodes[0].member.Close()

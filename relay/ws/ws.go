@@ -51,17 +51,22 @@ type Config struct {
 	HelloTimeout time.Duration // until a connection's first message; 5 s
 }
 
-// Validate returns what is wrong with the settings, or nil.
-func (c *Config) Validate() error {
+// WithDefaults returns the settings as a handler would use them, or what is wrong with them.
+func (c Config) WithDefaults() (Config, error) {
 	if min(c.MaxConnections, c.MaxConnectionsPerAddress, c.MaxBuffered) < 0 || c.HelloTimeout < 0 {
-		return errors.New("a WebSocket limit cannot be negative")
+		return c, errors.New("a WebSocket limit cannot be negative")
 	}
 	for _, pattern := range c.Origins {
 		if _, err := path.Match(pattern, ""); err != nil || pattern == "" || pattern[len(pattern)-1] == '/' {
-			return fmt.Errorf("origin %q: want a pattern such as game.example or https://*.game.example", pattern)
+			return c, fmt.Errorf("origin %q: want a pattern such as game.example or https://*.game.example", pattern)
 		}
 	}
-	return nil
+	c.Origins, c.TrustedProxies = slices.Clone(c.Origins), slices.Clone(c.TrustedProxies)
+	c.MaxConnections = cmp.Or(c.MaxConnections, 20_480)
+	c.MaxConnectionsPerAddress = cmp.Or(c.MaxConnectionsPerAddress, 2560)
+	c.MaxBuffered = cmp.Or(c.MaxBuffered, 256<<20)
+	c.HelloTimeout = cmp.Or(c.HelloTimeout, 5*time.Second)
+	return c, nil
 }
 
 // Handler upgrades requests, on any path, to connections with a relay.
@@ -81,14 +86,10 @@ type Handler struct {
 
 // New returns a handler for the relay. It terminates no TLS: that is for the [http.Server] or a proxy.
 func New(server *relay.Server, config Config) (*Handler, error) {
-	if err := config.Validate(); err != nil {
+	config, err := config.WithDefaults()
+	if err != nil {
 		return nil, err
 	}
-	config.Origins, config.TrustedProxies = slices.Clone(config.Origins), slices.Clone(config.TrustedProxies)
-	config.MaxConnections = cmp.Or(config.MaxConnections, 20_480)
-	config.MaxConnectionsPerAddress = cmp.Or(config.MaxConnectionsPerAddress, 2560)
-	config.MaxBuffered = cmp.Or(config.MaxBuffered, 256<<20)
-	config.HelloTimeout = cmp.Or(config.HelloTimeout, 5*time.Second)
 	h := &Handler{config: config, receive: tunnel.Receiver(server), noisy: zerolog.Nop()}
 	if config.Logger != nil {
 		h.noisy = config.Logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: 10 * time.Second})

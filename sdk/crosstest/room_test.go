@@ -31,8 +31,11 @@ func TestRoomsAndProperties(t *testing.T) {
 		host.wait("room_changed 2 map=,mode=duel")
 		host.ask("ok", "set_member 2 team=blue")
 		guest.wait("member_changed 2 team=blue")
-		guest.ask("not_host", "configure 4 1")
-		host.ask("ok", "configure 4 1")
+		guest.ask("not_host", "configure 1")
+		guest.ask("already_in_room", "join cave 0 sesame")
+		host.ask("ok", "configure 1")
+		guest.wait("room_changed 1 -")
+		host.ask("ok", "configure 0 4") // the capacity alone
 		guest.wait("room_changed 1 -")
 		guest.expect("cave 2 1 4 1 [mode=duel] 1:Zoë[team=red] 2:b[team=blue]", "room")
 
@@ -40,7 +43,7 @@ func TestRoomsAndProperties(t *testing.T) {
 		guest.wait("left kicked bye")
 		guest.expect("-", "room")
 		guest.expect("not_in_room", "send 0 0")
-		host.ask("ok", "configure 4 0")
+		host.ask("ok", "configure 0")
 		guest.ask("ok", "join - 3 - 0 - - - mode=race")
 		if page := host.ask("ok", "list mode=race"); !strings.HasSuffix(page, "/1;") || strings.Count(page, ";") != 1 {
 			t.Errorf("a quick match made %q", page)

@@ -135,6 +135,15 @@ typedef struct tr_room_options {
     tr_properties properties; /* at creation */
 } tr_room_options;
 
+enum tr_change_field { TR_CHANGE_CAPACITY = 1, TR_CHANGE_EMPTY_TTL = 2, TR_CHANGE_HIDDEN = 4, TR_CHANGE_LOCKED = 8 };
+
+/* Changes the settings that fields names. The others stay as they are. */
+typedef struct tr_room_change {
+    uint32_t size;
+    uint32_t fields; /* of tr_change_field; at least one */
+    uint32_t capacity, empty_ttl_ms, hidden, locked;
+} tr_room_change;
+
 typedef struct tr_join_request {
     uint32_t size;
     uint32_t how; /* a tr_join_mode */
@@ -142,7 +151,7 @@ typedef struct tr_join_request {
     const char *code;               /* a join code, in place of a name */
     const char *password;           /* also set on a room that this creates */
     const tr_room_options *options; /* of a room that this creates */
-    tr_properties filter;           /* that a quick match's room must have, or is created with */
+    tr_properties filter;           /* only for a quick match: what its room has, or is created with */
     tr_properties properties;       /* the member's own */
     const void *data;               /* for the relay's join hook */
     size_t data_size;
@@ -151,10 +160,10 @@ typedef struct tr_join_request {
 typedef struct tr_send_options {
     uint32_t size;
     uint32_t audience; /* a tr_audience */
-    uint32_t group;    /* up to 65,535 */
+    uint32_t group;    /* only with TR_TO_GROUP; up to 65,535 */
     uint32_t urgent;   /* flush the room now, without waiting for its tick */
     const uint32_t *members;
-    size_t member_count; /* at most 256 */
+    size_t member_count; /* only with TR_TO_LISTED or TR_TO_ALL_EXCEPT; at most 256 */
 } tr_send_options;
 
 typedef struct tr_state_options {
@@ -287,9 +296,9 @@ TR_API int32_t tr_claim_state(tr_client *client, uint32_t origin, uint32_t key, 
 /* One round trip, in datagrams of about size bytes, up to 1,200. After 2 s the reason is "timeout". */
 TR_API int32_t tr_echo(tr_client *client, uint32_t size);
 /* Only the host may make these. */
-TR_API int32_t tr_configure(tr_client *client, const tr_room_options *options);
-TR_API int32_t tr_kick(tr_client *client, uint32_t member, const char *why);
-TR_API int32_t tr_ban(tr_client *client, uint32_t member, const char *why);
+TR_API int32_t tr_configure(tr_client *client, const tr_room_change *change);
+TR_API int32_t tr_kick(tr_client *client, uint32_t member, const char *detail);
+TR_API int32_t tr_ban(tr_client *client, uint32_t member, const char *detail);
 TR_API int32_t tr_set_host(tr_client *client, uint32_t member);
 
 /* The room and its roster as of the last event read, or NULL. Valid until the next tr_poll.

@@ -67,18 +67,19 @@ int32_t tr_echo(tr_client *client, uint32_t size) {
     return tri_exit(client, tri_timing_echo(tri_enter(client), size));
 }
 
-int32_t tr_configure(tr_client *client, const tr_room_options *options) {
-    tr_room_options own;
-    if (!options || !tri_read_sized(&own, sizeof own, options)) return TR_ERROR_INVALID_ARGUMENT;
-    return ask(client, ROLE_PLAIN, (tri_ask){.op = "configure", .options = &own});
+int32_t tr_configure(tr_client *client, const tr_room_change *change) {
+    tr_room_change own;
+    if (!change || !tri_read_sized(&own, sizeof own, change) || !own.fields || own.fields >= 2 * TR_CHANGE_LOCKED)
+        return TR_ERROR_INVALID_ARGUMENT;
+    return ask(client, ROLE_PLAIN, (tri_ask){.op = "configure", .change = &own});
 }
 
-int32_t tr_kick(tr_client *client, uint32_t member, const char *why) {
-    return ask(client, ROLE_PLAIN, (tri_ask){.op = "kick", .member = member, .detail = why});
+int32_t tr_kick(tr_client *client, uint32_t member, const char *detail) {
+    return ask(client, ROLE_PLAIN, (tri_ask){.op = "kick", .member = member, .detail = detail});
 }
 
-int32_t tr_ban(tr_client *client, uint32_t member, const char *why) {
-    return ask(client, ROLE_PLAIN, (tri_ask){.op = "kick", .member = member, .detail = why, .ban = true});
+int32_t tr_ban(tr_client *client, uint32_t member, const char *detail) {
+    return ask(client, ROLE_PLAIN, (tri_ask){.op = "kick", .member = member, .detail = detail, .ban = true});
 }
 
 int32_t tr_set_host(tr_client *client, uint32_t member) {

@@ -19,6 +19,7 @@ typedef struct {
     uint32_t id, member, origin, key, limit;
     bool ban;
     const tr_room_options *options;
+    const tr_room_change *change;
     const tr_properties *filter, *properties, *expect;
     const uint16_t *groups;
     size_t group_count;

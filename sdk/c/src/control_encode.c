@@ -19,11 +19,13 @@ static void put_key(map *m, const char *key) {
     tri_pack_text(m->w, key);
 }
 
-static void put(map *m, const char *key, enum tri_pack_type type, uint64_t value) {
-    if (!value) return;
+static void put_if(map *m, bool wanted, const char *key, enum tri_pack_type type, uint64_t value) {
+    if (!wanted) return;
     put_key(m, key);
     tri_pack(m->w, type, value);
 }
+
+static void put(map *m, const char *key, enum tri_pack_type type, uint64_t value) { put_if(m, value != 0, key, type, value); }
 
 static void put_text(map *m, const char *key, const char *text) {
     if (!text || !*text) return;
@@ -64,6 +66,16 @@ static void put_options(map *outer, const tr_room_options *options) {
     outer->invalid |= m.invalid;
 }
 
+static void put_change(map *outer, const tr_room_change *change) {
+    if (!change) return;
+    put_key(outer, "change");
+    map m = begin_map(outer->w);
+    put_if(&m, change->fields & TR_CHANGE_CAPACITY, "capacity", PACK_UINT, change->capacity);
+    put_if(&m, change->fields & TR_CHANGE_EMPTY_TTL, "empty_ttl_ms", PACK_UINT, change->empty_ttl_ms);
+    put_if(&m, change->fields & TR_CHANGE_HIDDEN, "hidden", PACK_BOOL, change->hidden != 0);
+    put_if(&m, change->fields & TR_CHANGE_LOCKED, "locked", PACK_BOOL, change->locked != 0);
+}
+
 bool tri_ask_encode(const tri_ask *ask, tri_writer *w) {
     map m = begin_map(w);
     put_text(&m, "op", ask->op);
@@ -80,6 +92,7 @@ bool tri_ask_encode(const tri_ask *ask, tri_writer *w) {
     put_text(&m, "password", ask->password);
     put_text(&m, "how", ask->how);
     put_options(&m, ask->options);
+    put_change(&m, ask->change);
     put_properties(&m, "filter", ask->filter);
     put_text(&m, "cursor", ask->cursor);
     put(&m, "limit", PACK_UINT, ask->limit);

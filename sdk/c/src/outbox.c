@@ -41,6 +41,8 @@ static size_t entry_size(const tri_writer *head, tri_binary data) {
 }
 
 static bool write_target(tri_writer *w, const tr_send_options *options) {
+    if (options->group && options->audience != TR_TO_GROUP) return false;
+    if (options->member_count && options->audience < TR_TO_LISTED) return false;
     write_varint(w, (uint64_t)options->audience << 1 | (options->urgent != 0));
     if (options->audience == TR_TO_GROUP) write_varint(w, options->group);
     if (options->audience < TR_TO_LISTED) return options->group <= UINT16_MAX;

@@ -57,6 +57,16 @@ static void test_calls(const char *address) {
     CHECK(tr_send(client, TR_ORDERED, 0, nullptr, 1) == TR_ERROR_INVALID_ARGUMENT);
     CHECK(tr_send(client, TR_ORDERED, 0, "", SIZE_MAX) == TR_ERROR_MESSAGE_TOO_LARGE);
     CHECK(tr_send(client, TR_ORDERED, 0, "", 0) == TR_ERROR_NOT_IN_ROOM);
+    const uint32_t member = 2;
+    tr_send_options whisper; // without its audience, it would reach everyone
+    TR_INIT(whisper);
+    whisper.members = &member;
+    whisper.member_count = 1;
+    CHECK(tr_send_with(client, TR_ORDERED, 0, "", 0, &whisper) == TR_ERROR_INVALID_ARGUMENT);
+    tr_room_change unnamed;
+    TR_INIT(unnamed);
+    unnamed.locked = 1;
+    CHECK(tr_configure(client, &unnamed) == TR_ERROR_INVALID_ARGUMENT);
     CHECK(tr_subscribe(client, nullptr, 1) == TR_ERROR_INVALID_ARGUMENT);
     CHECK(tr_join(client, std::string(40000, 'a').c_str()) == TR_ERROR_MESSAGE_TOO_LARGE);
     CHECK(tr_move(client) == TR_ERROR_NOT_CONNECTED);

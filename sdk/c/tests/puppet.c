@@ -101,7 +101,8 @@ static int32_t write_state(void) {
 
 static int32_t run(void) {
     uint16_t group = (uint16_t)number(1);
-    tr_room_options options = {.size = sizeof options, .capacity = number(1), .locked = number(2)};
+    tr_room_change change = {.size = sizeof change, .fields = TR_CHANGE_LOCKED, .locked = number(1), .capacity = number(2)};
+    if (change.capacity) change.fields = TR_CHANGE_CAPACITY;
     if (is("connect")) return connect_client();
     if (is("join")) return join();
     if (is("send")) return send_message();
@@ -118,7 +119,7 @@ static int32_t run(void) {
     if (is("delete")) return tr_delete_state(client, number(1), number(2));
     if (is("give")) return tr_give_state(client, number(1), number(2), number(3));
     if (is("claim")) return tr_claim_state(client, number(1), number(2), number(3));
-    if (is("configure")) return tr_configure(client, &options);
+    if (is("configure")) return tr_configure(client, &change);
     if (is("kick")) return tr_kick(client, number(1), text(2));
     if (is("ban")) return tr_ban(client, number(1), text(2));
     if (is("set_host")) return tr_set_host(client, number(1));

@@ -109,10 +109,10 @@ namespace Tickrelay
         {
             Native.Member* raw = Native.tr_get_member(handle, id);
             Member member;
-            if (!Room.Roster.TryGetValue(id, out member) && raw != null) Room.Roster[id] = member = new Member();
-            if (raw == null) Room.Roster.Remove(id);
+            if (!Room.Seats.TryGetValue(id, out member) && raw != null) Room.Seats[id] = member = new Member();
+            if (raw == null) Room.Seats.Remove(id);
             else member.Read(raw);
-            Room.MemberCount = Room.Roster.Count;
+            Room.Members = Room.Seats.Count;
             return member;
         }
 

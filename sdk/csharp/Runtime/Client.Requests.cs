@@ -156,27 +156,33 @@ namespace Tickrelay
         /// <summary>Measures one round trip, in datagrams of about size bytes, up to 1,200. After 2 s it fails with "timeout".</summary>
         public Task<TimeSpan> Echo(int size = 0) => Track<TimeSpan>(Native.tr_echo(Live, checked((uint)size)), ReadRoundTrip);
 
-        /// <summary>Sets Hidden and Locked, and the capacity and the time to live unless they are 0. Only the host may.</summary>
-        public Task Configure(RoomOptions options)
+        /// <summary>Changes the room's settings that are given, of which there must be one. Only the host may.</summary>
+        public Task Configure(RoomChange change)
         {
-            if (options == null) throw new ArgumentNullException(nameof(options));
-            using (var native = new Marshaller())
+            if (change == null) throw new ArgumentNullException(nameof(change));
+            var raw = new Native.RoomChange
             {
-                Native.RoomOptions raw = native.Options(options);
-                return Track(Native.tr_configure(Live, &raw));
-            }
+                Size = (uint)sizeof(Native.RoomChange),
+                Fields = (change.Capacity.HasValue ? 1u : 0) | (change.EmptyTtl.HasValue ? 2u : 0) |
+                    (change.Hidden.HasValue ? 4u : 0) | (change.Locked.HasValue ? 8u : 0),
+                Capacity = checked((uint)(change.Capacity ?? 0)),
+                EmptyTtlMs = checked((uint)(change.EmptyTtl ?? TimeSpan.Zero).TotalMilliseconds),
+                Hidden = change.Hidden == true ? 1u : 0,
+                Locked = change.Locked == true ? 1u : 0,
+            };
+            return Track(Native.tr_configure(Live, &raw));
         }
 
         /// <summary>Takes a member out of the room, and tells it why. Only the host may.</summary>
-        public Task Kick(int member, string why = null)
+        public Task Kick(int member, string detail = null)
         {
-            using (var native = new Marshaller()) return Track(Native.tr_kick(Live, member, native.Text(why)));
+            using (var native = new Marshaller()) return Track(Native.tr_kick(Live, member, native.Text(detail)));
         }
 
         /// <summary>The same as Kick, and keeps the member's user, or else its address, out of the room.</summary>
-        public Task Ban(int member, string why = null)
+        public Task Ban(int member, string detail = null)
         {
-            using (var native = new Marshaller()) return Track(Native.tr_ban(Live, member, native.Text(why)));
+            using (var native = new Marshaller()) return Track(Native.tr_ban(Live, member, native.Text(detail)));
         }
 
         /// <summary>Makes another member the host. Only the host may.</summary>

@@ -111,7 +111,7 @@ namespace Tickrelay
                     Group = to.GroupId,
                     Urgent = urgent ? 1u : 0u,
                     Members = (IntPtr)(to.Many == null ? &one : many),
-                    MemberCount = (UIntPtr)(to.Many?.Length ?? 1),
+                    MemberCount = (UIntPtr)(to.Many?.Length ?? (to.ListsMembers ? 1 : 0)),
                 };
                 int result = Native.tr_send_with(Live, (uint)mode, channel, bytes, (UIntPtr)data.Length, &options);
                 return result != Native.QueueFull && RelayException.Check(result) == 0;

@@ -57,7 +57,7 @@ namespace Tickrelay
             Size = (uint)sizeof(Native.RoomOptions),
             Capacity = checked((uint)options.Capacity),
             TickRate = checked((uint)options.TickRate),
-            EmptyTtlMs = checked((uint)options.EmptyTimeToLive.TotalMilliseconds),
+            EmptyTtlMs = checked((uint)options.EmptyTtl.TotalMilliseconds),
             Hidden = options.Hidden ? 1u : 0u,
             Locked = options.Locked ? 1u : 0u,
             Properties = Properties(options.Properties),

@@ -22,6 +22,7 @@ namespace Tickrelay
         internal ushort GroupId;
         internal int One;
         internal int[] Many;
+        internal bool ListsMembers => Audience >= 4;
 
         /// <summary>Every member but the sender.</summary>
         public static Target Others => default(Target);

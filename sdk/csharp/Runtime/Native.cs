@@ -58,6 +58,11 @@ namespace Tickrelay
             public Properties Properties;
         }
 
+        internal struct RoomChange
+        {
+            public uint Size, Fields, Capacity, EmptyTtlMs, Hidden, Locked;
+        }
+
         internal struct JoinRequest
         {
             public uint Size, How;
@@ -170,7 +175,7 @@ namespace Tickrelay
         [DllImport(Library, CallingConvention = Cdecl)]
         internal static extern int tr_echo(Handle client, uint size);
         [DllImport(Library, CallingConvention = Cdecl)]
-        internal static extern int tr_configure(Handle client, RoomOptions* options);
+        internal static extern int tr_configure(Handle client, RoomChange* change);
         [DllImport(Library, CallingConvention = Cdecl)]
         internal static extern int tr_kick(Handle client, int member, IntPtr why);
         [DllImport(Library, CallingConvention = Cdecl)]

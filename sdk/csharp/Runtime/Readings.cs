@@ -24,8 +24,8 @@ namespace Tickrelay
     {
         internal Native.Stats Raw;
 
-        /// <summary>Smoothed.</summary>
-        public TimeSpan RoundTrip => Marshaller.Microseconds(Raw.RttUs);
+        /// <summary>The round trip, smoothed.</summary>
+        public TimeSpan Rtt => Marshaller.Microseconds(Raw.RttUs);
         /// <summary>The round trip's mean deviation.</summary>
         public TimeSpan Jitter => Marshaller.Microseconds(Raw.JitterUs);
         /// <summary>Recent share of the packets to the relay.</summary>
@@ -67,6 +67,8 @@ namespace Tickrelay
         public long StateKeys => Raw.StateKeys;
         /// <summary>Bytes a second.</summary>
         public long UploadRate => Raw.UploadRate;
+        /// <summary>How long an unreliable message may wait.</summary>
+        public TimeSpan UnreliableTtl => TimeSpan.FromMilliseconds(Raw.UnreliableMs);
         /// <summary>Silence until the session ends.</summary>
         public TimeSpan Timeout => TimeSpan.FromMilliseconds(Raw.TimeoutMs);
     }

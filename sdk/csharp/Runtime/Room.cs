@@ -40,7 +40,7 @@ namespace Tickrelay
         /// <summary>Differs between rooms that had the same name.</summary>
         public string Instance { get; private set; }
         /// <summary>How many members it has.</summary>
-        public int MemberCount { get; internal set; }
+        public int Members { get; internal set; }
         /// <summary>How many it may have.</summary>
         public int Capacity { get; private set; }
         /// <summary>Ticks a second.</summary>
@@ -59,7 +59,7 @@ namespace Tickrelay
             Name = Marshaller.Read(room->Name);
             Code = Marshaller.Read(room->Code);
             Instance = Marshaller.Read(room->Instance);
-            MemberCount = (int)room->Members;
+            Members = (int)room->Members;
             Capacity = (int)room->Capacity;
             TickRate = (int)room->TickRate;
             Hidden = room->Hidden != 0;
@@ -72,7 +72,7 @@ namespace Tickrelay
     /// <summary>The client's room, as of the last event raised. It changes in place, during Poll.</summary>
     public sealed class Room : RoomInfo
     {
-        internal readonly SortedList<int, Member> Roster = new SortedList<int, Member>();
+        internal readonly SortedList<int, Member> Seats = new SortedList<int, Member>();
 
         internal Room() { }
 
@@ -83,7 +83,7 @@ namespace Tickrelay
         /// <summary>The roster and the state are complete.</summary>
         public bool Synced { get; internal set; }
         /// <summary>By ID, the client included.</summary>
-        public IReadOnlyDictionary<int, Member> Members => Roster;
+        public IReadOnlyDictionary<int, Member> Roster => Seats;
     }
 
     /// <summary>A page of a listing.</summary>

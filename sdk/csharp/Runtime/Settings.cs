@@ -68,12 +68,25 @@ namespace Tickrelay
         /// <summary>1 to 240; fixed at creation.</summary>
         public int TickRate { get; set; }
         /// <summary>How long the room lives without members.</summary>
-        public TimeSpan EmptyTimeToLive { get; set; }
+        public TimeSpan EmptyTtl { get; set; }
         /// <summary>Left out of listings and quick match.</summary>
         public bool Hidden { get; set; }
         /// <summary>Nobody else may join.</summary>
         public bool Locked { get; set; }
         /// <summary>At creation.</summary>
         public IReadOnlyDictionary<string, string> Properties { get; set; }
+    }
+
+    /// <summary>Changes a room's settings. What is null stays as it is.</summary>
+    public sealed class RoomChange
+    {
+        /// <summary>Lowering it removes nobody.</summary>
+        public int? Capacity { get; set; }
+        /// <summary>How long the room lives without members.</summary>
+        public TimeSpan? EmptyTtl { get; set; }
+        /// <summary>Left out of listings and quick match.</summary>
+        public bool? Hidden { get; set; }
+        /// <summary>Nobody else may join.</summary>
+        public bool? Locked { get; set; }
     }
 }

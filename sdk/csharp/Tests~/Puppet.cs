@@ -91,7 +91,7 @@ static class Puppet
             case "leave": return Track(client.Leave());
             case "list":
                 Task<RoomPage> page = client.List(Pairs(1), Text(2), Number(3));
-                return Track(page, () => string.Concat(page.Result.Rooms.Select(r => r.Name + "/" + r.MemberCount + ";")) + page.Result.Cursor);
+                return Track(page, () => string.Concat(page.Result.Rooms.Select(r => r.Name + "/" + r.Members + ";")) + page.Result.Cursor);
             case "echo":
                 Task<TimeSpan> echo = client.Echo(Number(1));
                 return Track(echo, () => echo.Result.Ticks / 10);
@@ -102,7 +102,7 @@ static class Puppet
             case "delete": return Track(client.DeleteState(Id(1)));
             case "give": return Track(client.GiveState(Id(1), Number(3)));
             case "claim": return Track(client.ClaimState(Id(1), Number(3)));
-            case "configure": return Track(client.Configure(new RoomOptions { Capacity = Number(1), Locked = Number(2) != 0 }));
+            case "configure": return Track(client.Configure(Number(2) != 0 ? new RoomChange { Capacity = Number(2) } : new RoomChange { Locked = Number(1) != 0 }));
             case "kick": return Track(client.Kick(Number(1), Text(2)));
             case "ban": return Track(client.Ban(Number(1), Text(2)));
             case "set_host": return Track(client.SetHost(Number(1)));
@@ -130,11 +130,11 @@ static class Puppet
                 Room room = client.Room;
                 if (room == null) return "";
                 return $"{room.Name} {room.Self} {room.Host} {room.Capacity} {(room.Locked ? 1 : 0)} [{Show(room.Properties)}]" +
-                    string.Concat(room.Members.Values.Select(m => $" {m.Id}:{m.Name}[{Show(m.Properties)}]"));
+                    string.Concat(room.Roster.Values.Select(m => $" {m.Id}:{m.Name}[{Show(m.Properties)}]"));
             case "readings":
                 Stats stats = client.Stats;
                 Clock clock = client.Clock;
-                return $"{clock.Time.Ticks / 10} {clock.Tick} {clock.NextSendTick} {stats.RoundTrip.Ticks / 10} {stats.BytesSent} " +
+                return $"{clock.Time.Ticks / 10} {clock.Tick} {clock.NextSendTick} {stats.Rtt.Ticks / 10} {stats.BytesSent} " +
                     $"{stats.Resends} {stats.SendQueue} {stats.SendBudget} {stats.Dropped} {client.Limits.Reliable}";
             default: return Ask();
         }

@@ -2,10 +2,10 @@ import { RelayError, checkRange } from "./error.js";
 import type { RelayEvent } from "./event.js";
 import { Session } from "./session.js";
 import type {
-  Clock, Config, JoinRequest, Limits, ListRequest, Message, Properties, Room, RoomInfo, RoomOptions, StateID, StateOptions, Stats,
+  Clock, Config, JoinRequest, Limits, ListRequest, Message, Properties, Room, RoomChange, RoomInfo, StateID, StateOptions, Stats,
 } from "./vocabulary.js";
 import {
-  type Fields, checkData, infoOf, isReliable, listOf, maxGroup, maxMember, optionFields, sendCommand, stateFields, textOf,
+  type Fields, changeFields, checkData, infoOf, isReliable, listOf, maxGroup, maxMember, optionFields, sendCommand, stateFields, textOf,
 } from "./wire.js";
 
 const maxUnreliable = 1 << 20;
@@ -174,9 +174,9 @@ export class Client implements AsyncIterable<RelayEvent> {
     return this.#ask("set_member", () => ({ ...memberField(member), properties: changes, expect }));
   }
 
-  /** Sets hidden and locked, and the capacity and the time to live if they are given. Only the host may. */
-  configure(options: RoomOptions): Promise<void> {
-    return this.#ask("configure", () => ({ options: optionFields(options) }));
+  /** Changes the room's settings that are given. Only the host may. */
+  configure(change: RoomChange): Promise<void> {
+    return this.#ask("configure", () => ({ change: changeFields(change) }));
   }
 
   /** Makes another member the host. Only the host may. */
@@ -185,13 +185,13 @@ export class Client implements AsyncIterable<RelayEvent> {
   }
 
   /** Takes a member out of the room, and tells it why. Only the host may. */
-  kick(member: number, why = ""): Promise<void> {
-    return this.#ask("kick", () => ({ ...memberField(member), detail: why }));
+  kick(member: number, detail = ""): Promise<void> {
+    return this.#ask("kick", () => ({ ...memberField(member), detail }));
   }
 
   /** Kicks, and keeps the member's user, or else its address, out of the room. */
-  ban(member: number, why = ""): Promise<void> {
-    return this.#ask("kick", () => ({ ...memberField(member), detail: why, ban: true }));
+  ban(member: number, detail = ""): Promise<void> {
+    return this.#ask("kick", () => ({ ...memberField(member), detail, ban: true }));
   }
 
   /** Joins interest groups. Their current state follows. */

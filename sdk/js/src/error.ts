@@ -4,7 +4,7 @@ export type Reason =
   | "protocol_error" | "internal_error" | "out_of_memory" | "unreachable" | "wrong_version" | "relay_full"
   | "address_limit" | "unauthorized" | "too_many_redirects" | "refused" | "bad_request" | "rate_limited"
   | "try_again" | "draining" | "room_not_found" | "room_exists" | "room_full" | "room_locked" | "room_limit"
-  | "wrong_password" | "wrong_game_version" | "create_forbidden" | "not_in_room" | "not_host" | "not_owner"
+  | "wrong_password" | "wrong_game_version" | "create_forbidden" | "already_in_room" | "not_in_room" | "not_host" | "not_owner"
   | "member_not_found" | "state_not_found" | "conflict" | "name_too_long" | "message_too_large" | "state_limit"
   | "property_limit" | "group_limit" | "ban_limit" | "queue_full" | "announcement" | "state_deleted"
   | (string & {});

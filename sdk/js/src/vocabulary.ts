@@ -51,6 +51,9 @@ export interface RoomOptions {
   properties?: Properties;
 }
 
+/** What is left out stays as it is. */
+export type RoomChange = Pick<RoomOptions, "capacity" | "emptyTTL" | "hidden" | "locked">;
+
 export interface RoomInfo {
   name: string;
   code: string;

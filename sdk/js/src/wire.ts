@@ -2,7 +2,7 @@
 import { RelayError, checkRange } from "./error.js";
 import type { RelayEvent } from "./event.js";
 import { protoKey } from "./msgpack.js";
-import type { Limits, Message, Mode, Properties, RoomInfo, RoomOptions, StateID } from "./vocabulary.js";
+import type { Limits, Message, Mode, Properties, RoomChange, RoomInfo, RoomOptions, StateID } from "./vocabulary.js";
 
 export type Fields = Partial<Record<string, unknown>>;
 
@@ -105,6 +105,11 @@ export function stateFields({ origin, key }: StateID): Fields {
   checkRange("origin", maxMember, origin);
   checkRange("key", 2 ** 32 - 1, key);
   return { origin, key };
+}
+
+export function changeFields({ capacity, emptyTTL, hidden, locked }: RoomChange): Fields {
+  checkRange("a room option", maxMember, capacity ?? 0, emptyTTL ?? 0);
+  return { capacity, empty_ttl_ms: emptyTTL, hidden, locked };
 }
 
 export function optionFields({ capacity = 0, tickRate = 0, emptyTTL = 0, hidden, locked, properties }: RoomOptions): Fields {

@@ -40,10 +40,11 @@ test("rooms, properties and the host's powers", async (t) => {
   assert.deepEqual({ ...a.room?.roster.get(b.self)?.properties }, {});
 
   await assert.rejects(b.kick(a.self), { reason: "not_host" });
-  await a.configure({ locked: true });
+  await a.configure({ locked: true, hidden: true });
+  await a.configure({ hidden: false });
   await a.setHost(b.self);
   await next(b, "host_changed");
-  assert.deepEqual([b.room?.host, b.room?.locked, b.room?.members, b.room?.properties.map], [b.self, true, 2, "dunes"]);
+  assert.deepEqual([b.room?.host, b.room?.locked, b.room?.hidden, b.room?.members, b.room?.properties.map], [b.self, true, false, 2, "dunes"]);
   await b.ban(a.self, "why not");
   assert.deepEqual(await next(a, "left"), { type: "left", reason: "banned", detail: "why not" });
   assert.throws(() => a.trySend({ data: bytes("x") }), { reason: "not_in_room" });
