@@ -23,6 +23,8 @@ const (
 	lossSample      = 48
 	lossStopsGrowth = 0.3
 	lossCutsRate    = 0.42
+	// At a rate that loss has cut, the next sample is seconds away. So many packets in a row show sooner that it is over.
+	mendedStreak = 8
 )
 
 // Budget infers how fast a path takes data. Its signal is queueing delay, not loss: a slow link gets
@@ -40,7 +42,8 @@ type Budget struct {
 	sampled   time.Duration
 	yardstick struct{ micros, burst int32 } // a small burst that met no queue
 	queueing  [3]int32                      // µs, of the latest samples
-	loss      float32
+	lastLost  uint8                         // of the last full sample of packets
+	streak    uint8                         // packets acknowledged since one was lost
 	jitter    time.Duration
 
 	round          round
@@ -99,18 +102,22 @@ func (b *Budget) Sent(bytes, reliable int, limited, bulk bool) {
 // Settled records that a packet was acknowledged or lost.
 func (b *Budget) Settled(bytes int, lost bool) {
 	if lost {
-		b.lost++
+		b.lost, b.streak = b.lost+1, 0
 	} else {
-		b.round.acked += int32(bytes)
+		b.round.acked, b.streak = b.round.acked+int32(bytes), min(b.streak+1, mendedStreak)
+	}
+	if b.streak == mendedStreak && b.loss() > lossStopsGrowth {
+		b.resolved, b.lost, b.lastLost = 0, 0, 0
 	}
 	if b.resolved++; b.resolved == lossSample {
-		share := float64(b.lost) / lossSample
-		if share > lossCutsRate {
+		if b.lastLost = b.lost; b.loss() > lossCutsRate {
 			b.setRate(min(b.rate, max(b.rate/2, b.delivered*1.25)))
 		}
-		b.resolved, b.lost, b.loss = 0, 0, float32(share)
+		b.resolved, b.lost = 0, 0
 	}
 }
+
+func (b *Budget) loss() float64 { return float64(b.lastLost) / lossSample }
 
 // Sample records the round trip of a packet that ended a burst of this many bytes.
 func (b *Budget) Sample(now, rtt time.Duration, burst int) {
@@ -203,14 +210,14 @@ func (b *Budget) queueTarget() time.Duration {
 // speedUp leaps where bursts have shown spare capacity. Elsewhere it asks for a little more than is
 // being delivered, so that it cannot run far ahead of a full link before the queue shows.
 func (b *Budget) speedUp(elapsed time.Duration) {
-	if busy := b.round.limited || float64(b.round.sent) > b.rate*elapsed.Seconds()*0.4; !busy || b.loss > lossStopsGrowth {
+	if busy := b.round.limited || float64(b.round.sent) > b.rate*elapsed.Seconds()*0.4; !busy || b.loss() > lossStopsGrowth {
 		b.cleanRounds = 0
 		return
 	}
 	b.cleanRounds = min(b.cleanRounds+1, 40)
 	// Where jitter hides the spacing of bursts, only asking finds the capacity.
 	more := 1.04 + 0.005*float64(b.cleanRounds) + min(0.5, b.jitter.Seconds()/0.01)
-	b.setRate(min(2*b.rate, max(b.rate, 0.9*b.round.capacity, more*b.delivered/(1-float64(b.loss)))))
+	b.setRate(min(2*b.rate, max(b.rate, 0.9*b.round.capacity, more*b.delivered/(1-b.loss()))))
 }
 
 func (b *Budget) slowDown(now, queueing, rtt time.Duration) {

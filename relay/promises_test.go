@@ -65,8 +65,9 @@ type stay struct {
 	seatName
 	room        string
 	synced      bool
-	leftInOrder bool // the relay answered its leave, or its join of another room
-	kicked      bool // or its room closed, so that its last words may be lost
+	lateUntil   time.Duration // it has just got a message that was over 5 s old
+	leftInOrder bool          // the relay answered its leave, or its join of another room
+	kicked      bool          // or its room closed, so that its last words may be lost
 	highest     codec.MemberID
 	roster      map[codec.MemberID]codec.Properties
 	gone        map[codec.MemberID]bool
@@ -203,7 +204,7 @@ func (c *checker) observe(a *actor, e *player.Event) {
 			c.fatalf("%s was sent away with %s before it had messages %v", a.name, e.Control.Reason, st.owed)
 		}
 	case e.Type == player.Message:
-		c.observeMessage(st, e)
+		c.observeMessage(st, e, a.world.now)
 	case e.Type == player.State || e.Type == player.StateRemoved:
 		c.observeState(st, e)
 	default:
@@ -211,13 +212,14 @@ func (c *checker) observe(a *actor, e *player.Event) {
 	}
 }
 
-// swamped reports whether the member is far enough behind, in bytes or in time, to slow its senders.
+// swamped reports whether the member is far enough behind, in bytes or in time, to slow its senders, or was
+// a moment ago: the relay judges by acknowledgements, and its close can follow the data.
 func (c *checker) swamped(st *stay, now time.Duration) bool {
 	total, oldest := 0, now
 	for serial := range st.owed {
 		total, oldest = total+c.messages[serial].size, min(oldest, c.messages[serial].acceptedAt)
 	}
-	return total > 256<<10 || now-oldest > 5*time.Second
+	return total > 256<<10 || now-oldest > 5*time.Second || now < st.lateUntil
 }
 
 func (c *checker) mustKnow(st *stay, member codec.MemberID, what string) {
@@ -266,7 +268,7 @@ func (c *checker) checkParting(st, leaver *stay) {
 	}
 }
 
-func (c *checker) observeMessage(st *stay, e *player.Event) {
+func (c *checker) observeMessage(st *stay, e *player.Event, now time.Duration) {
 	serial := numberOf(e.Data)
 	m := c.messages[serial]
 	c.mustKnow(st, e.From, "a message from")
@@ -284,6 +286,9 @@ func (c *checker) observeMessage(st *stay, e *player.Event) {
 		c.fatalf("member %d got %s message %d after %d", st.self, e.Mode, serial, latest)
 	}
 	st.got[serial], st.latest[key] = true, serial
+	if st.owed[serial] && now-m.acceptedAt > 5*time.Second {
+		st.lateUntil = now + time.Second
+	}
 	delete(st.owed, serial)
 }
 

@@ -39,6 +39,19 @@ func TestReliableMessagesSurviveWrappingNumbers(t *testing.T) {
 	w.await("every message", 5*time.Second, func() bool { return *received == sent })
 }
 
+func TestBudgetGrowsSoonAfterHeavyLossEnds(t *testing.T) {
+	for seed := range uint64(8) {
+		w := newWorld(t, seed, Config{})
+		m := w.members("room", 2, goodLink)
+		received := m[1].expectInOrder()
+		m[1].down.Set(netsim.Conditions{Delay: goodLink.Delay, Loss: 0.7})
+		m[0].pour(1000, 1000, codec.Ordered, 0)
+		w.await("the budget to be cut", time.Minute, func() bool { return m[1].atRelay().conn.Rate() < 10_000 })
+		m[1].down.Set(goodLink)
+		w.await("1 MB over the mended link", 3*time.Second, func() bool { return *received == 1000 })
+	}
+}
+
 func TestQuietSenderRecoversFromABlackout(t *testing.T) {
 	for dark := range 2 {
 		w := newWorld(t, 1, Config{})

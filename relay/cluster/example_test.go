@@ -33,7 +33,7 @@ func Example_rejoin() {
 	ctx := context.Background()
 	player, err := client.JoinWithRejoin(ctx, client.RejoinConfig{
 		Address: "relay1.example.com:7777,relay2.example.com:7777",
-		Join:      client.JoinRequest{Room: "arena"},
+		Join:    client.JoinRequest{Room: "arena"},
 	})
 	if err != nil {
 		log.Fatal(err)
