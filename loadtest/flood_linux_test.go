@@ -1,7 +1,6 @@
 package loadtest_test
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"crypto/rand"
@@ -9,7 +8,6 @@ import (
 	mathrand "math/rand/v2"
 	"net"
 	"os"
-	"os/exec"
 	"strings"
 	"sync"
 	"testing"
@@ -31,30 +29,17 @@ const (
 
 // TestFlood depends on the machine's speed, so only `make test-flood` runs it.
 func TestFlood(t *testing.T) {
-	binary := os.Getenv("FLOOD_TEST_BINARY")
-	if binary == "" {
-		t.Skip("run it with make test-flood")
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), longestFlood)
-	defer cancel()
 	var log bytes.Buffer
-	serve := exec.CommandContext(ctx, binary, "serve", "--listen", "127.0.0.1:0", "--tick-rate", "12")
-	serve.Stderr = &log
-	banner, err := serve.StdoutPipe()
-	must(t, err)
-	must(t, serve.Start())
-	defer func() {
-		cancel()
-		_ = serve.Wait() // it was killed
+	t.Cleanup(func() { // after the relay has ended
 		if lines := strings.Count(log.String(), "\n"); lines > maxFloodedLog {
 			t.Errorf("the relay logged %d lines, beginning %.500s", lines, &log)
 		} else {
 			t.Logf("the relay logged %d lines", lines)
 		}
-	}()
-	var address string
-	_, err = fmt.Fscanf(bufio.NewReader(banner), "listening on %s", &address)
-	must(t, err)
+	})
+	address, pid := startServe(t, &log, "--tick-rate", "12")
+	ctx, cancel := context.WithTimeout(t.Context(), longestFlood)
+	defer cancel()
 
 	junk, hellos := newFlood(t, address), newFlood(t, address)
 	flooding, stopFlood := context.WithCancel(ctx)
@@ -74,7 +59,7 @@ func TestFlood(t *testing.T) {
 	running.Wait()
 	must(t, err)
 
-	memory := peakResident(t, serve.Process.Pid)
+	memory := peakResident(t, pid)
 	t.Logf("%.0f junk datagrams/s, %.0f hellos/s, %d cookies offered, %.1f MB resident at most\n%s", junk.rate, hellos.rate, hellos.retries, float64(memory)/1e6, report)
 	if junk.rate < 0.98*junkPerSecond || hellos.rate < 0.98*hellosPerSecond {
 		t.Error("the machine was too slow to send the whole flood")

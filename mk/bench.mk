@@ -16,4 +16,4 @@ test-netns: build ## Check that ordered messages survive 10% loss between networ
 	loadtest/netns.sh bin/tickrelay
 
 test-flood: build ## Check that a relay on loopback serves its players under junk and hellos; needs Linux and two idle cores
-	FLOOD_TEST_BINARY="$(CURDIR)/bin/tickrelay" go test -count=1 -v -run '^TestFlood$$' ./loadtest
+	TESTED_BINARY="$(CURDIR)/bin/tickrelay" go test -count=1 -v -run '^TestFlood$$' ./loadtest

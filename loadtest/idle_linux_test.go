@@ -1,0 +1,60 @@
+package loadtest_test
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tickrelay/tickrelay/client"
+)
+
+// startServe runs the binary that make has built until the test ends, and returns its address and process ID.
+func startServe(t testing.TB, log io.Writer, flags ...string) (address string, pid int) {
+	binary := os.Getenv("TESTED_BINARY")
+	if binary == "" {
+		t.Skip("it depends on the machine's speed, so only its make target runs it")
+	}
+	serve := exec.CommandContext(t.Context(), binary, append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)
+	serve.Stderr = log
+	banner, err := serve.StdoutPipe()
+	must(t, err)
+	must(t, serve.Start())
+	t.Cleanup(func() { _ = serve.Wait() }) // it was killed
+	_, err = fmt.Fscanf(bufio.NewReader(banner), "listening on %s", &address)
+	must(t, err)
+	return address, serve.Process.Pid
+}
+
+// percentOfCore watches another process's CPU clock, whose ID is made as clock_getcpuclockid(3) makes it.
+func percentOfCore(t testing.TB, pid int, span time.Duration) float64 {
+	var before, after unix.Timespec
+	clock := int32(^pid<<3 | 2)
+	must(t, unix.ClockGettime(clock, &before))
+	time.Sleep(span)
+	must(t, unix.ClockGettime(clock, &after))
+	return 100 * float64(after.Nano()-before.Nano()) / float64(span)
+}
+
+// BenchmarkIdleSessions measures what 5,000 clients cost that only connect, and what is left when they go.
+func BenchmarkIdleSessions(b *testing.B) {
+	address, pid := startServe(b, nil, "--max-sessions-per-address", "5000")
+	clients := make([]*client.Client, 5000)
+	for i := range clients {
+		var err error
+		clients[i], err = client.Dial(b.Context(), address, client.Config{})
+		must(b, err)
+	}
+	time.Sleep(2 * time.Second)
+	b.ReportMetric(percentOfCore(b, pid, 10*time.Second), "%core")
+	for _, c := range clients {
+		must(b, c.Close())
+	}
+	time.Sleep(2 * time.Second)
+	b.ReportMetric(percentOfCore(b, pid, 5*time.Second), "%core-after")
+}
