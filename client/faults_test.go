@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"os"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rs/zerolog"
 	"go.uber.org/goleak"
 
 	"github.com/tickrelay/tickrelay/client"
@@ -141,9 +143,8 @@ func TestClosingABusyRelayTwiceLeaksNothing(t *testing.T) {
 		closing.Wait()
 		t.Log("closed in", time.Since(began))
 		everyone := append(append(active, connecting...), dead...)
-		// Close keeps its deadline, so a relay that is starved of CPU may not reach them all.
-		eventually(t, "a client to be told", func() bool {
-			return slices.ContainsFunc(everyone, func(c *client.Client) bool { return errors.Is(c.Err(), codec.Shutdown) })
+		eventually(t, "every client to be told", func() bool {
+			return !slices.ContainsFunc(everyone, func(c *client.Client) bool { return !errors.Is(c.Err(), codec.Shutdown) })
 		})
 		closeAll(everyone)
 		goleak.VerifyNone(t, goroutines)
@@ -151,6 +152,21 @@ func TestClosingABusyRelayTwiceLeaksNothing(t *testing.T) {
 			t.Errorf("%d descriptors are open, and were %d", now, descriptors)
 		}
 	})
+}
+
+func TestCloseReachesAClientWhoseWorkerIsHeldUp(t *testing.T) {
+	// The relay's last session has closed when this hook runs, and the worker has yet to say so.
+	logger := zerolog.New(io.Discard).Hook(zerolog.HookFunc(func(_ *zerolog.Event, _ zerolog.Level, message string) {
+		if message == "session closed" {
+			time.Sleep(100 * time.Millisecond)
+		}
+	}))
+	server := startRelay(t, relay.Config{Logger: &logger})
+	c, err := client.Dial(patience(t), server.URL(), client.Config{})
+	check(t, err)
+	server.Close()
+	eventually(t, "the session to end", func() bool { return c.Err() != nil })
+	wantError(t, c.Err(), codec.Shutdown)
 }
 
 func TestDrainWaitsForTheLastGame(t *testing.T) {

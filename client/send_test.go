@@ -36,13 +36,21 @@ func TestSendWaitsUnderItsContextWhileTheQueueIsFull(t *testing.T) {
 	a, b := member(t, server, client.Config{SendQueue: 8 << 10}), member(t, server, client.Config{})
 	check(t, a.SetConditions(client.Conditions{Loss: 1}))
 	filler, queued := codec.Message{Data: make([]byte, 1000), Mode: codec.Ordered}, 0
-	for ; queued < 100 && a.TrySend(filler) == nil; queued++ {
+	// What leaves the queue for the dead link makes room, so each kind of send goes on until it is refused.
+	fill := func(send func() error) (err error) {
+		for queued < 1000 && err == nil {
+			if err = send(); err == nil {
+				queued++
+			}
+		}
+		return err
 	}
-	wantError(t, a.TrySend(filler), codec.QueueFull)
-	brief, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-	defer cancel()
-	large := codec.Message{Data: bytes.Repeat([]byte("x"), 4000), Mode: codec.Ordered}
-	wantError(t, a.Send(brief, large), context.DeadlineExceeded)
+	wantError(t, fill(func() error { return a.TrySend(filler) }), codec.QueueFull)
+	wantError(t, fill(func() error {
+		brief, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+		defer cancel()
+		return a.Send(brief, filler)
+	}), context.DeadlineExceeded)
 
 	time.AfterFunc(20*time.Millisecond, func() { _ = a.SetConditions(client.Conditions{}) }) // they are valid
 	last := strings.Repeat("y", 4000)

@@ -121,5 +121,7 @@ func (s *Server) shutDown() {
 	s.closeSessions(shutdownLinger)
 	ctx, cancel := context.WithTimeout(context.Background(), shutdownLinger+200*time.Millisecond)
 	defer cancel()
-	s.await(ctx, nil, s.deserted)
+	if s.await(ctx, nil, s.deserted); !s.deserted() {
+		s.closeSessions(0) // a worker that is short of CPU may only just have begun to linger
+	}
 }

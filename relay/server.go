@@ -155,10 +155,10 @@ func (s *Server) Serve(ctx context.Context) error {
 		}
 		return errors.New("relay: Serve was called twice")
 	}
-	var running sync.WaitGroup
+	var working, running sync.WaitGroup
 	stop, failed := make(chan struct{}), make(chan error, 1)
 	for _, w := range s.workers {
-		running.Go(func() { w.loop(stop) })
+		working.Go(func() { w.loop(stop) })
 	}
 	for range max(1, len(s.workers)/4) {
 		running.Go(func() { s.acceptHandshakes(stop) })
@@ -181,6 +181,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 	s.shutDown()
 	close(stop)
+	working.Wait() // a session counts as closed before its worker has sent the close
 	err = errors.Join(err, s.listener.Close())
 	running.Wait()
 	close(s.stopped)

@@ -75,9 +75,10 @@ func (w *worker) deadline() time.Duration {
 }
 
 // run gives a pass to every cell that is due at its start.
-func (w *worker) run() {
+func (w *worker) run() { w.runDueBy(w.server.now()) }
+
+func (w *worker) runDueBy(due time.Duration) {
 	s := w.server
-	due := s.now()
 	s.listener.Drain()
 	for now := s.now(); ; {
 		c := w.takeDue(due)
@@ -105,6 +106,7 @@ func (w *worker) loop(stop <-chan struct{}) {
 		w.sleeping = 0
 		w.mu.Unlock()
 		if !awake {
+			w.runDueBy(w.server.now() + promptSpacing) // whatever was posted before the stop
 			return
 		}
 	}
