@@ -9,10 +9,11 @@ import (
 
 // Record is the body of a frame, or of reassembled fragments.
 type Record struct {
-	Body     []byte // borrowed
+	Body     []byte // borrowed, unless Owned
 	Order    uint64 // its unit if it is reliable, else its packet
 	Kind     codec.Kind
 	Reliable bool
+	Owned    bool // it was reassembled, and the handler may keep Body
 }
 
 // Handler takes what a packet carried. An error means that the peer broke the protocol.
