@@ -63,8 +63,17 @@ func (s *socket) send(frame []byte) {
 }
 
 // end closes the connection after the frames that are queued.
-func (s *socket) end(reason *codec.Error) {
+func (s *socket) end(reason *codec.Error) { s.endWith(nil, reason) }
+
+// endWith queues a last frame too, in one step, so that the frame and the close give the same reason.
+func (s *socket) endWith(frame []byte, reason *codec.Error) {
 	s.endOnce.Do(func() {
+		if frame != nil {
+			select {
+			case s.frames <- frame:
+			default: // the client does not read
+			}
+		}
 		s.reason = reason
 		close(s.ended)
 	})
@@ -72,8 +81,7 @@ func (s *socket) end(reason *codec.Error) {
 
 // refuse ends a connection that has no session.
 func (s *socket) refuse(reason *codec.Error) {
-	s.send(encodeFrame(header{}, encodeControl(&codec.Control{Op: opClosed, Reason: reason.Reason, Detail: reason.Detail})))
-	s.end(reason)
+	s.endWith(encodeFrame(header{}, encodeControl(&codec.Control{Op: opClosed, Reason: reason.Reason, Detail: reason.Detail})), reason)
 }
 
 func (s *socket) write(ctx context.Context) {
@@ -207,6 +215,7 @@ func (h *Handler) greet(ctx context.Context, s *socket) (*gateway, error) {
 	stop := context.AfterFunc(h.ctx, func() { s.refuse(&codec.Error{Reason: codec.Shutdown}) })
 	commands, err := s.read(ctx, maxEnvelope)
 	if inTime, open := silent.Stop(), stop(); !inTime || !open {
+		<-s.ended // whichever has fired gives the reason
 		return nil, context.Canceled
 	}
 	switch {
