@@ -202,10 +202,12 @@ func micros(d time.Duration) int32 { return int32(min(d, time.Minute).Microsecon
 
 func (b *Budget) queueTarget() time.Duration {
 	if b.round.bulk {
-		return bulkQueueTarget + 5*b.jitter
+		return b.withJitter(bulkQueueTarget)
 	}
-	return freshQueueTarget + 5*b.jitter
+	return b.withJitter(freshQueueTarget)
 }
+
+func (b *Budget) withJitter(target time.Duration) time.Duration { return target + 5*b.jitter }
 
 // speedUp leaps where bursts have shown spare capacity. Elsewhere it asks for a little more than is
 // being delivered, so that it cannot run far ahead of a full link before the queue shows.
@@ -233,7 +235,7 @@ func (b *Budget) slowDown(now, queueing, rtt time.Duration) {
 	}
 	drain := min(0.9, max(0.5, 1-queueing.Seconds()/0.4))
 	target := b.delivered * drain
-	if queueing <= freshQueueTarget+5*b.jitter {
+	if queueing <= b.withJitter(freshQueueTarget) {
 		// Only bulk data yields to so short a queue, and it takes half of whatever is left.
 		target = max(target, 2*float64(b.fresh))
 	}

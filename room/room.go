@@ -7,7 +7,6 @@ package room
 
 import (
 	"math"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -195,7 +194,7 @@ func (r *Room) runTick(now time.Duration) {
 // Reconfigure takes the room's new capacity from info, and tells the members of its settings.
 func (r *Room) Reconfigure(now time.Duration, by *Member, info codec.RoomInfo) {
 	r.config.Capacity, r.state.overflow = info.Capacity, 0
-	for _, m := range append(slices.Clip(r.members), &r.relay) {
+	for _, m := range r.holders() {
 		r.state.overflow += r.overflowOf(int(m.bytes))
 	}
 	info.Properties = nil

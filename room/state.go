@@ -62,9 +62,12 @@ type holdings struct {
 	bytes             int32
 }
 
+// holders returns everyone who can own state: the members, and the relay.
+func (r *Room) holders() []*Member { return append(slices.Clip(r.members), &r.relay) }
+
 func (r *Room) entries() iter.Seq[*entry] {
 	return func(yield func(*entry) bool) {
-		for _, m := range append(slices.Clip(r.members), &r.relay) {
+		for _, m := range r.holders() {
 			for _, e := range m.owned {
 				if !yield(e) {
 					return

@@ -1,7 +1,6 @@
 package player
 
 import (
-	"bytes"
 	"encoding/binary"
 	"time"
 
@@ -162,11 +161,7 @@ func (p *Player) receiveMessages(r session.Record) error {
 	}
 	e := Event{Type: Message, Mode: r.Kind.Mode(r.Reliable), Channel: r.Body[0], at: p.now}
 	e.Tick = p.mirror.clock.expand(p.now, binary.LittleEndian.Uint16(r.Body[1:]))
-	body := r.Body[3:]
-	if !r.Owned {
-		body = bytes.Clone(body)
-	}
-	for len(body) > 0 {
+	for body := r.Keep(3); len(body) > 0; {
 		var err error
 		if e.From, e.Data, body, err = codec.ParseDelivery(body); err != nil {
 			return err

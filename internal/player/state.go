@@ -1,7 +1,6 @@
 package player
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"maps"
@@ -34,7 +33,7 @@ func (p *Player) receiveState(r session.Record) error {
 		packet = 0
 	}
 	var s codec.State
-	for body := bytes.Clone(r.Body[2:]); len(body) > 0; {
+	for body := r.Keep(2); len(body) > 0; {
 		var err error
 		if body, err = s.Parse(body); err != nil {
 			return err

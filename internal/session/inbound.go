@@ -101,5 +101,5 @@ func (in *inbound) open(f *frame, order uint64, now time.Duration, limits *codec
 			return err
 		}
 	}
-	return deliver(Record{Body: body, Order: order, Kind: f.kind, Reliable: f.reliable, Owned: f.fragment}, h)
+	return deliver(Record{Body: body, Order: order, Kind: f.kind, Reliable: f.reliable, reassembled: f.fragment}, h)
 }

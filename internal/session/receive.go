@@ -1,6 +1,7 @@
 package session
 
 import (
+	"bytes"
 	"encoding/binary"
 	"time"
 
@@ -9,11 +10,19 @@ import (
 
 // Record is the body of a frame, or of reassembled fragments.
 type Record struct {
-	Body     []byte // borrowed, unless Owned
-	Order    uint64 // its unit if it is reliable, else its packet
-	Kind     codec.Kind
-	Reliable bool
-	Owned    bool // it was reassembled, and the handler may keep Body
+	Body        []byte // borrowed; see Keep
+	Order       uint64 // its unit if it is reliable, else its packet
+	Kind        codec.Kind
+	Reliable    bool
+	reassembled bool
+}
+
+// Keep returns the body from an offset on, as bytes that the handler may keep. It copies only what is borrowed.
+func (r Record) Keep(from int) []byte {
+	if r.reassembled {
+		return r.Body[from:]
+	}
+	return bytes.Clone(r.Body[from:])
 }
 
 // Handler takes what a packet carried. An error means that the peer broke the protocol.
