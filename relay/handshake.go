@@ -19,7 +19,7 @@ const (
 )
 
 var (
-	// A handshake costs as much as hundreds of packets, so an address that is not proven gets few.
+	// A handshake costs far more than a packet, so an address that is not proven gets few.
 	unprovenHandshakes = backpressure.Rate{PerSecond: 20, Burst: 64}
 	provenHandshakes   = backpressure.Rate{PerSecond: 1500, Burst: 512}
 	// Retries, refusals and resets are cheap, but not free.
