@@ -41,9 +41,12 @@ linters:
           allow:
             - github.com/tickrelay/tickrelay/backpressure
             - github.com/tickrelay/tickrelay/codec
+            - github.com/tickrelay/tickrelay/internal/feed
+            - github.com/tickrelay/tickrelay/internal/ring
+            - github.com/tickrelay/tickrelay/room/internal/
           deny:
             - pkg: github.com/tickrelay/tickrelay
-              desc: room imports only codec and backpressure
+              desc: room imports only codec, backpressure and its own machinery
         internal:
           list-mode: lax
           # The trial is a program that uses the client as a game does.

@@ -6,6 +6,6 @@ soak: ## Run the simulation on 10,000 seeds (SEEDS=N for another number)
 	go test ./relay -run 'TestSimulation$$' -seeds $(SEEDS) -timeout 2h
 
 microbench: build ## Benchmark the hot functions, and measure idle sessions
-	go test -run '^$$' -bench 'Tick|Ring' ./relay ./room
+	go test -run '^$$' -bench 'Tick|Ring' ./relay ./internal/ring
 	go test -run '^$$' -bench 'Memory' -benchtime 1x ./relay
 	TESTED_BINARY="$(CURDIR)/bin/tickrelay" go test -run '^$$' -bench 'Idle' -benchtime 1x ./loadtest
