@@ -21,6 +21,14 @@ linters:
         - name: package-comments
     depguard:
       rules:
+        product:
+          list-mode: lax
+          files: ["$all", "!${config-path}/internal/testkit/**", "!${config-path}/test/**", "!$test"]
+          deny:
+            - pkg: github.com/tickrelay/tickrelay/internal/testkit
+              desc: the product imports no test rig
+            - pkg: github.com/tickrelay/tickrelay/test/
+              desc: the product imports no test suite
         codec:
           list-mode: lax
           files: ["${config-path}/codec/**", "!$test"]
@@ -49,8 +57,7 @@ linters:
               desc: room imports only codec, backpressure and its own machinery
         internal:
           list-mode: lax
-          # The trial is a program that uses the client as a game does.
-          files: ["${config-path}/internal/**", "!${config-path}/internal/trial/**", "!$test"]
+          files: ["${config-path}/internal/**", "!${config-path}/internal/testkit/**", "!$test"]
           allow:
             - github.com/tickrelay/tickrelay/backpressure
             - github.com/tickrelay/tickrelay/codec

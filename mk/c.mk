@@ -20,7 +20,7 @@ c-sanitized:
 test-c: c c-sanitized ## Test the C client against a relay, under ASan and UBSan; also needs g++ and pkg-config
 	$(C_BUILD)/sanitized/golden_test
 	$(C_BUILD)/sanitized/api_test
-	TICKRELAY_PUPPETS="$(C_PUPPET)" TICKRELAY_C_BUILD=$(C_BUILD)/release go test -count=1 ./sdk/crosstest
+	TICKRELAY_PUPPETS="$(C_PUPPET)" TICKRELAY_C_BUILD=$(C_BUILD)/release go test -count=1 ./test/crosstest
 
 test-c-windows: ## Cross-build the C client and test it; needs mingw-w64, Wine and micromamba
 	sdk/c/scripts/wine.sh $(C_BUILD)/windows
@@ -50,8 +50,8 @@ csharp: c ## Build the C# binding in build/csharp; needs Mono
 test-csharp: csharp c-sanitized ## Test the C# binding against a relay, and in one room with Go and C
 	$(MCS) -r:$(CSHARP_BUILD)/Tickrelay.dll -out:$(CSHARP_BUILD)/Puppet.exe sdk/csharp/Tests~/Puppet.cs
 	$(MCS) -r:$(CSHARP_BUILD)/Tickrelay.dll -out:$(CSHARP_BUILD)/BindingTests.exe sdk/csharp/Tests~/BindingTests.cs
-	TICKRELAY_PUPPETS="$(CSHARP_PUPPET)" TICKRELAY_CSHARP_BUILD=$(CSHARP_BUILD) go test -count=1 -skip Mixed ./sdk/crosstest
-	TICKRELAY_PUPPETS="$(C_PUPPET);$(CSHARP_PUPPET)" go test -count=1 -run Mixed ./sdk/crosstest
+	TICKRELAY_PUPPETS="$(CSHARP_PUPPET)" TICKRELAY_CSHARP_BUILD=$(CSHARP_BUILD) go test -count=1 -skip Mixed ./test/crosstest
+	TICKRELAY_PUPPETS="$(C_PUPPET);$(CSHARP_PUPPET)" go test -count=1 -run Mixed ./test/crosstest
 
 test-client-samples: sdk/js/node_modules/.package-lock.json ## Run the Go and TypeScript samples of docs/clients.md
-	TICKRELAY_SAMPLES=1 go test -count=1 -run Sample ./sdk/crosstest
+	TICKRELAY_SAMPLES=1 go test -count=1 -run Sample ./test/crosstest

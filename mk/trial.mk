@@ -10,10 +10,10 @@ trial: trial-programs ## Play a whole game of 128 through faults, on an idle Lin
 	$(TRIAL_BUILD)/trial -chromium "$${CHROMIUM:-chromium}" $(TRIAL_FLAGS)
 
 trial-programs: build c sdk/js/node_modules/.package-lock.json
-	go build -o $(TRIAL_BUILD)/trial ./internal/trial
-	$(CC) -O2 $(TRIAL_CFLAGS) -o $(TRIAL_BUILD)/member internal/trial/c/member.c -L$(C_BUILD)/release -Wl,-rpath,$(C_BUILD)/release -ltickrelay
-	$(TRIAL_TOOLS)/esbuild --bundle --format=esm --log-level=warning --outfile=$(TRIAL_BUILD)/member.js internal/trial/page/member.ts
+	go build -o $(TRIAL_BUILD)/trial ./test/trial
+	$(CC) -O2 $(TRIAL_CFLAGS) -o $(TRIAL_BUILD)/member test/trial/c/member.c -L$(C_BUILD)/release -Wl,-rpath,$(C_BUILD)/release -ltickrelay
+	$(TRIAL_TOOLS)/esbuild --bundle --format=esm --log-level=warning --outfile=$(TRIAL_BUILD)/member.js test/trial/page/member.ts
 
 lint-trial: sdk/js/node_modules/.package-lock.json ## Run clang-tidy, tsc and eslint on the trial's members
-	clang-tidy --quiet --config-file=sdk/c/.clang-tidy internal/trial/c/member.c -- $(TRIAL_CFLAGS)
-	cd internal/trial/page && $(TRIAL_TOOLS)/tsc && $(TRIAL_TOOLS)/eslint .
+	clang-tidy --quiet --config-file=sdk/c/.clang-tidy test/trial/c/member.c -- $(TRIAL_CFLAGS)
+	cd test/trial/page && $(TRIAL_TOOLS)/tsc && $(TRIAL_TOOLS)/eslint .

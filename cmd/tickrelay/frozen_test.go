@@ -12,7 +12,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/tickrelay/tickrelay/internal/apirecord"
+	"github.com/tickrelay/tickrelay/internal/testkit/record"
 	"github.com/tickrelay/tickrelay/relay"
 )
 
@@ -46,7 +46,7 @@ func commandLineOf(node *kong.Node, command string) []string {
 }
 
 func TestCommandLineOnlyGrows(t *testing.T) {
-	apirecord.Check(t, "../../testdata/flags.txt", commandLineOf(newParser().Model.Node, "tickrelay"))
+	record.Check(t, "../../testdata/flags.txt", commandLineOf(newParser().Model.Node, "tickrelay"))
 }
 
 // The two files share out the keys, since some exclude each other. Never edit them: a new key goes in a new file.

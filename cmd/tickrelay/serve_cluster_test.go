@@ -27,7 +27,7 @@ import (
 	"github.com/nats-io/nkeys"
 	"github.com/rs/zerolog"
 
-	"github.com/tickrelay/tickrelay/internal/natstest"
+	"github.com/tickrelay/tickrelay/internal/testkit/natstest"
 	"github.com/tickrelay/tickrelay/relay"
 )
 

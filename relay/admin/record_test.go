@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tickrelay/tickrelay/client"
-	"github.com/tickrelay/tickrelay/internal/apirecord"
+	"github.com/tickrelay/tickrelay/internal/testkit/record"
 	"github.com/tickrelay/tickrelay/relay/admin"
 )
 
@@ -44,5 +44,5 @@ func TestAdminPortOnlyGrows(t *testing.T) {
 	for _, match := range regexp.MustCompile(`(?m)^(?:# TYPE (tickrelay_.*)|(tickrelay_\w+\{(?:cause|reason)=.*\}))`).FindAllStringSubmatch(metrics, -1) {
 		lines = append(lines, "metric "+match[1]+match[2])
 	}
-	apirecord.Check(t, "../../testdata/admin.txt", lines)
+	record.Check(t, "../../testdata/admin.txt", lines)
 }

@@ -16,7 +16,7 @@ import (
 
 	"github.com/tickrelay/tickrelay/client"
 	"github.com/tickrelay/tickrelay/codec"
-	"github.com/tickrelay/tickrelay/internal/natstest"
+	"github.com/tickrelay/tickrelay/internal/testkit/natstest"
 	"github.com/tickrelay/tickrelay/relay"
 	"github.com/tickrelay/tickrelay/relay/cluster"
 	"github.com/tickrelay/tickrelay/relay/ws"

@@ -20,4 +20,4 @@ cp "$sodium/bin/libsodium.dll" "$build"
 
 export WINEPREFIX=${WINEPREFIX:-$build/prefix} WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml='
 wine "$build/golden_test.exe"
-TICKRELAY_PUPPETS="windows=wine $build/puppet.exe" go test -count=1 ./sdk/crosstest
+TICKRELAY_PUPPETS="windows=wine $build/puppet.exe" go test -count=1 ./test/crosstest

@@ -1,4 +1,4 @@
-/* Events as lines of text, as sdk/crosstest and testdata/golden write them. */
+/* Events as lines of text, as test/crosstest and testdata/golden write them. */
 #ifndef DESCRIBE_H
 #define DESCRIBE_H
 

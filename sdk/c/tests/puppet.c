@@ -1,4 +1,4 @@
-/* A client that sdk/crosstest steers through the public API. Its package comment has the commands. */
+/* A client that test/crosstest steers through the public API. Its package comment has the commands. */
 #include <inttypes.h>
 #include <sodium.h>
 #include <stdio.h>

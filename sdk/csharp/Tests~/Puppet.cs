@@ -1,4 +1,4 @@
-// A client that sdk/crosstest steers. Its package comment has the commands.
+// A client that test/crosstest steers. Its package comment has the commands.
 using System;
 using System.Collections.Generic;
 using System.IO;

@@ -1,4 +1,5 @@
-package apirecord
+// Package api checks the exported Go API against its record.
+package api
 
 import (
 	"fmt"
@@ -10,11 +11,15 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/tickrelay/tickrelay/internal/testkit/record"
 )
 
 const module = "github.com/tickrelay/tickrelay"
 
-func TestExportedAPIOnlyGrows(t *testing.T) { Check(t, "../../testdata/api.txt", exportedAPI(t)) }
+func TestExportedAPIOnlyGrows(t *testing.T) {
+	record.Check(t, "../../testdata/api.txt", exportedAPI(t))
+}
 
 func exportedAPI(t *testing.T) (lines []string) {
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-export", "-deps", "-f", "{{.ImportPath}}\t{{.Name}}\t{{.Export}}", module+"/...").Output()

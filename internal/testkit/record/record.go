@@ -1,5 +1,5 @@
-// Package apirecord lets tests check that what users rely on only grows: the Go API, flags, routes and metrics.
-package apirecord
+// Package record lets tests check that what users rely on only grows: the Go API, flags, routes and metrics.
+package record
 
 import (
 	"flag"
