@@ -83,6 +83,7 @@ linters:
             - github.com/tickrelay/tickrelay/backpressure
             - github.com/tickrelay/tickrelay/codec
             - github.com/tickrelay/tickrelay/internal/
+            - github.com/tickrelay/tickrelay/relay/internal/
             - github.com/tickrelay/tickrelay/room
           deny:
             - pkg: github.com/tickrelay/tickrelay
@@ -111,18 +112,12 @@ linters:
           deny:
             - pkg: github.com/tickrelay/tickrelay
               desc: loadtest imports only client, relay, codec and internal packages
-        client-links-no-server:
-          list-mode: lax
-          files: ["${config-path}/client/**", "${config-path}/internal/**", "!$test"]
-          deny:
-            - pkg: github.com/tickrelay/tickrelay/internal/udpio
-              desc: it would link gnet into clients
         gnet:
           list-mode: lax
-          files: ["$all", "!${config-path}/internal/udpio/**", "!$test"]
+          files: ["$all", "!${config-path}/relay/internal/transport/**", "!$test"]
           deny:
             - pkg: github.com/panjf2000/gnet
-              desc: only internal/udpio uses gnet
+              desc: only relay/internal/transport uses gnet
   exclusions:
     presets:
       - std-error-handling

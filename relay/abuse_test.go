@@ -120,7 +120,7 @@ func TestRelayRecoversFromRunningOutOfMemory(t *testing.T) {
 		}
 	}
 	w.await("memory to run out", 5*time.Second, func() bool { return w.server.Stats().Buffered > 4<<20 })
-	w.await("memory to drain", 2*time.Minute, func() bool { return w.server.buffered.Load() == 0 })
+	w.await("memory to drain", 2*time.Minute, func() bool { return w.server.buffered.Used() == 0 })
 	w.members("room", 1, goodLink)
 }
 

@@ -484,7 +484,7 @@ func TestRelayOutOfMemoryClosesTheLargestHolder(t *testing.T) {
 	big[0].pour(200, 16<<10, codec.Ordered, 0)
 	peak := 0
 	w.await("the close", 20*time.Second, func() bool {
-		peak = max(peak, int(w.server.buffered.Load()))
+		peak = max(peak, w.server.buffered.Used())
 		return big[1].closedWith(codec.OutOfMemory)
 	})
 	w.run(10 * time.Second)

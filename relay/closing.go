@@ -6,6 +6,7 @@ import (
 	"github.com/tickrelay/tickrelay/backpressure"
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/session"
+	"github.com/tickrelay/tickrelay/relay/internal/meter"
 )
 
 const (
@@ -34,7 +35,7 @@ func (s *Session) close(now time.Duration, reason *codec.Error) {
 	}
 	server := s.server
 	server.sessions.unregister(s)
-	server.counters.closed(reason.Reason)
+	server.closes.Add(reason.Reason)
 	event := server.log.Debug()
 	if reason.Reason != codec.Left && reason.Reason != codec.Shutdown && reason.Reason != codec.Redirected {
 		event = server.noisy.Info()
@@ -130,7 +131,7 @@ func (s *Session) noteLag(r *Room, lagging bool) {
 
 func (s *Session) meter(held int) {
 	if held != int(s.metered) {
-		s.server.buffered.Add(int64(held) - int64(s.metered))
+		s.server.buffered.Account().Add(int64(held) - int64(s.metered))
 		s.metered = int32(held)
 	}
 }
@@ -151,14 +152,14 @@ func (s *Session) publishStats(now time.Duration) (stats SessionStats) {
 	drops := stats.Stale + stats.Superseded - old.Stale - old.Superseded
 	stats.DropRate = float32(float64(drops) / max(now-s.published, sweepInterval).Seconds())
 	s.published = now
-	counters.drop(dropStale, stats.Stale-old.Stale)
-	counters.drop(dropSuperseded, stats.Superseded-old.Superseded)
+	counters.Drop(meter.Stale, stats.Stale-old.Stale)
+	counters.Drop(meter.Superseded, stats.Superseded-old.Superseded)
 	if stats.Resends > old.Resends {
-		counters.resends.Add(stats.Resends - old.Resends)
+		counters.Resends.Add(stats.Resends - old.Resends)
 	}
 	if stats.RTT != old.RTT || stats.Backlog > 0 {
-		counters.roundTrip.add(stats.RTT)
-		counters.queueAge.add(stats.QueueAge)
+		counters.RoundTrip.Add(stats.RTT)
+		counters.QueueAge.Add(stats.QueueAge)
 	}
 	s.mu.Lock()
 	s.stats = stats

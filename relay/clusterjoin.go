@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
-	"github.com/tickrelay/tickrelay/internal/clusterlink"
+	"github.com/tickrelay/tickrelay/relay/internal/clusterlink"
 )
 
 const (

@@ -4,21 +4,18 @@ import (
 	"errors"
 	"net/netip"
 
-	"github.com/tickrelay/tickrelay/internal/clusterlink"
+	"github.com/tickrelay/tickrelay/relay/internal/clusterlink"
 )
 
-func init() {
-	clusterlink.Attach = func(server any, cluster clusterlink.Directory) (clusterlink.Relay, error) {
-		s := server.(*Server)
-		d := &s.directory
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		if d.cluster != nil || s.served.Load() || len(d.byCode) > 0 {
-			return nil, errors.New("a relay joins a cluster once, before it serves or creates a room")
-		}
-		d.cluster, d.creating, d.guesses.unshared = cluster, map[creation]chan struct{}{}, map[netip.Prefix]int{}
-		return (*clusterNode)(s), nil
+func (s *Server) joinCluster(cluster clusterlink.Directory) (clusterlink.Relay, error) {
+	d := &s.directory
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.cluster != nil || s.served.Load() || len(d.byCode) > 0 {
+		return nil, errors.New("a relay joins a cluster once, before it serves or creates a room")
 	}
+	d.cluster, d.creating, d.guesses.unshared = cluster, map[creation]chan struct{}{}, map[netip.Prefix]int{}
+	return (*clusterNode)(s), nil
 }
 
 // clusterNode keeps what the cluster calls out of the Server's method set.

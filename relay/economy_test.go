@@ -14,7 +14,7 @@ import (
 	"github.com/tickrelay/tickrelay/internal/netsim"
 	"github.com/tickrelay/tickrelay/internal/player"
 	"github.com/tickrelay/tickrelay/internal/session"
-	"github.com/tickrelay/tickrelay/internal/udpio"
+	"github.com/tickrelay/tickrelay/relay/internal/transport"
 )
 
 var trafficKinds = []string{"unreliable", "sequenced", "reliable", "ordered", "state"}
@@ -150,15 +150,15 @@ type bench struct {
 	*world
 	clients       []*virtualClient
 	kind          string
-	inbound, sent []udpio.Datagram
+	inbound, sent []transport.Datagram
 	arena         []byte
 	period        time.Duration
 }
 
-func (b *bench) keep(list *[]udpio.Datagram, address netip.AddrPort, datagram []byte) {
+func (b *bench) keep(list *[]transport.Datagram, address netip.AddrPort, datagram []byte) {
 	at := len(b.arena)
 	b.arena = append(b.arena, datagram...)
-	*list = append(*list, udpio.Datagram{Path: udpio.Path{Remote: address}, Data: b.arena[at:]})
+	*list = append(*list, transport.Datagram{Path: transport.Path{Remote: address}, Data: b.arena[at:]})
 }
 
 func newBench(t testing.TB, kind string, rooms, size, rate int) *bench {
@@ -167,7 +167,7 @@ func newBench(t testing.TB, kind string, rooms, size, rate int) *bench {
 		b.clients = append(b.clients, b.members(fmt.Sprint(i), size, netsim.Conditions{})...)
 	}
 	ignoreEvents(b.clients...)
-	b.arena, b.inbound, b.sent = make([]byte, 0, 8<<20), make([]udpio.Datagram, 0, 8192), make([]udpio.Datagram, 0, 8192)
+	b.arena, b.inbound, b.sent = make([]byte, 0, 8<<20), make([]transport.Datagram, 0, 8192), make([]transport.Datagram, 0, 8192)
 	b.tap = func(c *virtualClient, up bool, datagram []byte) bool {
 		if up {
 			b.keep(&b.inbound, c.address, datagram)

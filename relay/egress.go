@@ -3,22 +3,22 @@ package relay
 import (
 	"sync"
 
-	"github.com/tickrelay/tickrelay/internal/tunnel"
-	"github.com/tickrelay/tickrelay/internal/udpio"
+	"github.com/tickrelay/tickrelay/relay/internal/meter"
+	"github.com/tickrelay/tickrelay/relay/internal/transport"
 )
 
 // path is the way to one client.
 type path struct {
-	udpio.Path
-	tunnel *tunnel.Tunnel // nil for UDP
+	transport.Path
+	stream *transport.Stream // nil for UDP
 }
 
-func (p *path) same(other *path) bool { return p.Remote == other.Remote && p.tunnel == other.tunnel }
+func (p *path) same(other *path) bool { return p.Remote == other.Remote && p.stream == other.stream }
 
 // output sends one goroutine's datagrams, in batches.
 type output struct {
 	server         *Server
-	sender         udpio.Sender
+	sender         transport.Sender
 	to             *path
 	buffer         []byte
 	packets, bytes uint64
@@ -38,18 +38,18 @@ func (o *output) Send(n int) {
 	if o.server.config.Trace {
 		o.server.trace("out", o.to, o.buffer[:n], "")
 	}
-	if o.to.tunnel != nil {
-		o.to.tunnel.Deliver(o.buffer[:n])
+	if o.to.stream != nil {
+		o.to.stream.Deliver(o.buffer[:n])
 	} else {
 		o.sender.Send(&o.to.Path, n)
 	}
 }
 
-func (o *output) flush(c *counters) {
+func (o *output) flush(c *meter.Counters) {
 	if o.packets > 0 {
 		o.sender.Flush()
-		c.packetsOut.Add(o.packets)
-		c.bytesOut.Add(o.bytes)
+		c.PacketsOut.Add(o.packets)
+		c.BytesOut.Add(o.bytes)
 		o.packets, o.bytes = 0, 0
 	}
 }

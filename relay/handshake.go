@@ -8,7 +8,8 @@ import (
 	"github.com/tickrelay/tickrelay/backpressure"
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/session"
-	"github.com/tickrelay/tickrelay/internal/tunnel"
+	"github.com/tickrelay/tickrelay/relay/internal/meter"
+	"github.com/tickrelay/tickrelay/relay/internal/transport"
 )
 
 const (
@@ -39,10 +40,10 @@ type attempt struct {
 type attemptKey struct {
 	hello  session.HelloKey
 	remote netip.AddrPort
-	tunnel *tunnel.Tunnel
+	stream *transport.Stream
 }
 
-func (a *attempt) key() attemptKey { return attemptKey{a.hello.Key(), a.from.Remote, a.from.tunnel} }
+func (a *attempt) key() attemptKey { return attemptKey{a.hello.Key(), a.from.Remote, a.from.stream} }
 
 type handshakes struct {
 	mu                        sync.Mutex
@@ -64,43 +65,43 @@ func (h *handshakes) mayAnswer(now time.Duration) bool {
 	return h.answers.Take(now, statelessAnswers, 1)
 }
 
-// receiveHello returns why the hello was dropped, or notDropped.
-func (s *Server) receiveHello(now time.Duration, from path, hello session.Hello) dropCause {
+// receiveHello returns why the hello was dropped, or meter.NotDropped.
+func (s *Server) receiveHello(now time.Duration, from path, hello session.Hello) meter.Cause {
 	answer, cause := s.answerHello(now, from, &hello)
 	if answer != nil {
 		if !s.handshakes.mayAnswer(now) {
-			return dropHandshakeLoad
+			return meter.HandshakeLoad
 		}
 		s.reply(&from, answer)
 	}
 	return cause
 }
 
-func (s *Server) answerHello(now time.Duration, from path, hello *session.Hello) ([]byte, dropCause) {
+func (s *Server) answerHello(now time.Duration, from path, hello *session.Hello) ([]byte, meter.Cause) {
 	if !hello.Supported() {
-		return hello.AppendRefusal(nil, codec.WrongVersion), notDropped
+		return hello.AppendRefusal(nil, codec.WrongVersion), meter.NotDropped
 	}
 	h, prefix := &s.handshakes, prefixOf(from.Remote)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if known := h.byKey[attemptKey{hello.Key(), from.Remote, from.tunnel}]; known != nil {
-		return known.welcome, notDropped
+	if known := h.byKey[attemptKey{hello.Key(), from.Remote, from.stream}]; known != nil {
+		return known.welcome, meter.NotDropped
 	}
 	if reason := s.admits(now, prefix); reason != "" {
-		return hello.AppendRefusal(nil, reason), notDropped
+		return hello.AppendRefusal(nil, reason), meter.NotDropped
 	}
-	if from.tunnel == nil && !s.responder.HasCookie(now, hello, from.Remote) && !h.unproven.Take(now, unprovenHandshakes, 1) {
-		return s.responder.AppendRetry(nil, now, hello, from.Remote), notDropped
+	if from.stream == nil && !s.responder.HasCookie(now, hello, from.Remote) && !h.unproven.Take(now, unprovenHandshakes, 1) {
+		return s.responder.AppendRetry(nil, now, hello, from.Remote), meter.NotDropped
 	}
 	if len(h.byKey) >= maxHalfOpen || h.byPrefix[prefix] >= maxHalfOpenPerPrefix || len(h.queue) == cap(h.queue) ||
 		!h.proven.Take(now, provenHandshakes, 1) {
-		return nil, dropHandshakeLoad
+		return nil, meter.HandshakeLoad
 	}
 	a := &attempt{hello: *hello, from: from, expires: now + halfOpenLife}
-	h.byKey[attemptKey{hello.Key(), from.Remote, from.tunnel}] = a
+	h.byKey[attemptKey{hello.Key(), from.Remote, from.stream}] = a
 	h.byPrefix[prefix]++
 	h.queue <- a
-	return nil, notDropped
+	return nil, meter.NotDropped
 }
 
 // admits returns why a new session from the prefix would be refused, or "".
@@ -108,7 +109,7 @@ func (s *Server) admits(now time.Duration, prefix netip.Prefix) codec.Reason {
 	switch {
 	case s.closing.Load():
 		return codec.Shutdown
-	case s.buffered.Load() > s.limits.Memory:
+	case s.buffered.Account().Load() > s.limits.Memory:
 		return codec.RelayFull
 	}
 	return s.sessions.admits(now, prefix, &s.config)
@@ -128,10 +129,10 @@ func (s *Server) acceptHandshakes(stop <-chan struct{}) {
 func (s *Server) accept(a *attempt) {
 	keys, welcome, err := s.responder.Accept(&a.hello)
 	if err != nil {
-		s.counters.drop(dropMalformed, 1)
+		s.counters.Drop(meter.Malformed, 1)
 		return
 	}
-	s.counters.handshakes.Add(1)
+	s.counters.Handshakes.Add(1)
 	client, h := newSession(s, &keys, a.from), &s.handshakes
 	h.mu.Lock()
 	added := h.byKey[a.key()] == a && s.sessions.add(client)

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/tickrelay/tickrelay/internal/session"
-	"github.com/tickrelay/tickrelay/internal/tunnel"
-	"github.com/tickrelay/tickrelay/internal/udpio"
+	"github.com/tickrelay/tickrelay/relay/internal/meter"
+	"github.com/tickrelay/tickrelay/relay/internal/transport"
 )
 
 // A session has at most maxInRing packets in its room's ring. Once the ring is half full, only those
@@ -26,30 +26,25 @@ type arrival struct {
 	highest bool
 }
 
-func init() {
-	tunnel.Receiver = func(server any) func(*tunnel.Tunnel, []byte) {
-		s := server.(*Server)
-		return func(from *tunnel.Tunnel, datagram []byte) {
-			s.counters.packetsIn.Add(1)
-			s.counters.bytesIn.Add(uint64(len(datagram)))
-			s.receive(s.now(), &path{udpio.Path{Remote: from.Remote}, from}, datagram)
-		}
-	}
+func (s *Server) receiveStream(from *transport.Stream, datagram []byte) {
+	s.counters.PacketsIn.Add(1)
+	s.counters.BytesIn.Add(uint64(len(datagram)))
+	s.receive(s.now(), &path{transport.Path{Remote: from.Remote}, from}, datagram)
 }
 
 // ingress keeps the listener's callback out of the Server's method set.
 type ingress Server
 
-// Datagrams implements udpio.Handler.
-func (in *ingress) Datagrams(batch []udpio.Datagram) (prompt bool) {
+// Datagrams implements transport.Handler.
+func (in *ingress) Datagrams(batch []transport.Datagram) (prompt bool) {
 	s := (*Server)(in)
 	now, bytes := s.now(), 0
 	for i := range batch {
 		bytes += len(batch[i].Data)
 		prompt = s.receive(now, &path{Path: batch[i].Path}, batch[i].Data) || prompt
 	}
-	s.counters.packetsIn.Add(uint64(len(batch)))
-	s.counters.bytesIn.Add(uint64(bytes))
+	s.counters.PacketsIn.Add(uint64(len(batch)))
+	s.counters.BytesIn.Add(uint64(bytes))
 	return prompt
 }
 
@@ -66,7 +61,7 @@ func (s *Server) trace(direction string, p *path, datagram []byte, dropped strin
 
 // receive takes one datagram, and reports whether it was a packet that should not have waited.
 func (s *Server) receive(now time.Duration, from *path, datagram []byte) (prompt bool) {
-	cause := dropMalformed
+	cause := meter.Malformed
 	switch {
 	case len(datagram) < session.MinClientPacket || len(datagram) > session.MaxDatagram:
 	case datagram[0]&session.FlagLong != 0:
@@ -77,15 +72,15 @@ func (s *Server) receive(now time.Duration, from *path, datagram []byte) (prompt
 		id := session.ConnectionID(datagram)
 		if client := s.sessions.find(id); client != nil {
 			cause = client.receive(now, from, datagram)
-			prompt = cause == notDropped && datagram[0]&session.FlagPrompt != 0
-		} else if cause = dropUnknownSession; datagram[0]&session.FlagAstray != 0 && s.handshakes.mayAnswer(now) {
+			prompt = cause == meter.NotDropped && datagram[0]&session.FlagPrompt != 0
+		} else if cause = meter.UnknownSession; datagram[0]&session.FlagAstray != 0 && s.handshakes.mayAnswer(now) {
 			s.reply(from, s.responder.AppendReset(nil, id))
 		}
 	}
 	dropped := ""
-	if cause != notDropped {
-		s.counters.drop(cause, 1)
-		dropped = dropNames[cause]
+	if cause != meter.NotDropped {
+		s.counters.Drop(cause, 1)
+		dropped = cause.String()
 	}
 	if s.config.Trace {
 		s.trace("in", from, datagram, dropped)
@@ -94,17 +89,17 @@ func (s *Server) receive(now time.Duration, from *path, datagram []byte) (prompt
 }
 
 // receive authenticates a packet, and only then lets it touch a quota, a ring or an address. It returns
-// why the packet was dropped, or notDropped.
-func (s *Session) receive(now time.Duration, from *path, datagram []byte) dropCause {
+// why the packet was dropped, or meter.NotDropped.
+func (s *Session) receive(now time.Duration, from *path, datagram []byte) meter.Cause {
 	uploads := &s.server.uploads
 	s.mu.Lock()
 	packet, verdict := s.opener.Open(datagram)
 	if verdict != session.Authentic {
 		s.mu.Unlock()
 		if verdict == session.Replayed {
-			return dropReplayed
+			return meter.Replayed
 		}
-		return dropForged
+		return meter.Forged
 	}
 	a := arrival{session: s, at: now, number: packet.Number, flags: packet.Flags, highest: s.opener.Highest(packet)}
 	if !from.same(&s.path) {
@@ -113,15 +108,15 @@ func (s *Session) receive(now time.Duration, from *path, datagram []byte) dropCa
 	within := s.packetQuota.Take(now, uploads.packets, 1) && s.byteQuota.Take(now, uploads.bytes, len(datagram))
 	s.mu.Unlock()
 	if !within {
-		return dropUploadQuota
+		return meter.UploadQuota
 	}
 	if s.home.Load() == nil && !s.server.establish(now, s) {
-		return dropUnknownSession
+		return meter.UnknownSession
 	}
 	if !s.home.Load().push(a, packet.Body) {
-		return dropRingFull
+		return meter.RingFull
 	}
-	return notDropped
+	return meter.NotDropped
 }
 
 // push puts a packet in the ring, and sees that a pass will come for it. A packet that does not fit is

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/session"
+	"github.com/tickrelay/tickrelay/relay/internal/meter"
 )
 
 // challengeSpacing bounds the challenges to a new address.
@@ -100,7 +101,7 @@ func (h *packetHandler) Record(r session.Record) error {
 	case r.Kind == codec.KindControl && r.Reliable:
 		return h.receiveRequest(h.now, r.Body)
 	case h.member == nil:
-		h.home.Load().worker.counters.drop(dropNotInRoom, 1)
+		h.home.Load().worker.counters.Drop(meter.NotInRoom, 1)
 		return nil
 	}
 	return h.home.Load().room.sim.Receive(h.arrival.at, h.member, r.Kind, r.Reliable, r.Order, r.Body)

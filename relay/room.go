@@ -202,7 +202,7 @@ func (r *Room) step(now time.Duration) (ticked bool) {
 		ticked = r.sim.Step(now)
 	}
 	r.publishRoster()
-	r.cell.worker.counters.addRoom(r.sim.TakeCounts())
+	addRoom(&r.cell.worker.counters, r.sim.TakeCounts())
 	return ticked
 }
 

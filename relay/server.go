@@ -22,7 +22,9 @@ import (
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/player"
 	"github.com/tickrelay/tickrelay/internal/session"
-	"github.com/tickrelay/tickrelay/internal/udpio"
+	"github.com/tickrelay/tickrelay/relay/internal/meter"
+	"github.com/tickrelay/tickrelay/relay/internal/seam"
+	"github.com/tickrelay/tickrelay/relay/internal/transport"
 	"github.com/tickrelay/tickrelay/room"
 )
 
@@ -35,14 +37,18 @@ const (
 
 // environment is everything that a simulation replaces.
 type environment struct {
-	listener udpio.Listener
+	listener transport.Listener
 	now      func() time.Duration
 	random   io.Reader
 	spawn    func(func())
 }
 
+// carrier keeps the embedded field unexported.
+type carrier = seam.Carrier
+
 // Server is a relay. Its methods are safe for concurrent use.
 type Server struct {
+	carrier
 	environment
 	config  Config
 	log     zerolog.Logger
@@ -59,8 +65,9 @@ type Server struct {
 	lobbies    []*cell
 	replies    replies
 
-	counters      counters
-	buffered      atomic.Int64
+	counters      meter.Counters
+	closes        meter.Closes
+	buffered      *meter.Meter
 	blockingHooks atomic.Int64
 	lifecycle
 }
@@ -71,11 +78,11 @@ func Listen(config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := udpio.Options{Address: config.Address, Portable: config.PortableIO, BufferBytes: config.SocketBuffer, Log: zerolog.Nop()}
+	options := transport.Options{Address: config.Address, Portable: config.PortableIO, BufferBytes: config.SocketBuffer, Log: zerolog.Nop()}
 	if config.Logger != nil {
 		options.Log = *config.Logger
 	}
-	listener, err := udpio.Listen(options)
+	listener, err := transport.Listen(options)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +110,8 @@ func newServer(config Config, env environment) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{environment: env, config: config, log: zerolog.Nop(), responder: responder}
+	s := &Server{environment: env, config: config, log: zerolog.Nop(), responder: responder, buffered: meter.New(config.MaxBuffered)}
+	s.carrier = seam.Carry(&seam.Core{Meter: s.buffered, Counters: &s.counters, Receive: s.receiveStream, JoinCluster: s.joinCluster})
 	if config.Logger != nil {
 		s.log = *config.Logger
 	}
@@ -113,7 +121,7 @@ func newServer(config Config, env environment) (*Server, error) {
 	}
 	s.limits = room.Limits{
 		Limits: config.clientLimits(), StateBytes: config.MaxRoomState, Backlog: config.MaxBacklog, Groups: config.MaxGroups,
-		Messages: burst(config.MessageRate), FanOut: burst(config.FanOutRate), Memory: int64(config.MaxBuffered), Buffered: &s.buffered,
+		Messages: burst(config.MessageRate), FanOut: burst(config.FanOutRate), Memory: int64(config.MaxBuffered), Buffered: s.buffered.Account(),
 	}
 	s.options = session.Options{Limits: s.limits.Limits, MaxRate: maxSendRate}
 	// Clients pace themselves to the upload rate. The margin is for their acknowledgements.
@@ -191,7 +199,7 @@ func (s *Server) Serve(ctx context.Context) error {
 func (s *Server) keepHouse(now time.Duration) {
 	s.expireHandshakes(now)
 	s.directory.forgetGuesses(now)
-	if s.buffered.Load() > s.limits.Memory {
+	if s.buffered.Account().Load() > s.limits.Memory {
 		s.closeLargestHolders()
 	}
 }
@@ -199,7 +207,7 @@ func (s *Server) keepHouse(now time.Duration) {
 // closeLargestHolders runs when refusing growth has not brought the relay back under its limit.
 func (s *Server) closeLargestHolders() {
 	const mostAtOnce = 64
-	excess, closed := int(s.buffered.Load()-s.limits.Memory), map[*Session]bool{}
+	excess, closed := int(s.buffered.Account().Load()-s.limits.Memory), map[*Session]bool{}
 	for excess > 0 && len(closed) < mostAtOnce {
 		var largest *Session
 		most := 16 << 10 // closing a smaller one would not help

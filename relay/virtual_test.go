@@ -10,7 +10,7 @@ import (
 
 	"github.com/tickrelay/tickrelay/internal/netsim"
 	"github.com/tickrelay/tickrelay/internal/session"
-	"github.com/tickrelay/tickrelay/internal/udpio"
+	"github.com/tickrelay/tickrelay/relay/internal/transport"
 )
 
 // world runs a real relay and real clients on a virtual network, in virtual time, on one goroutine.
@@ -124,7 +124,7 @@ func (w *world) await(what string, limit time.Duration, done func() bool) {
 
 // inject hands the relay a datagram, as its socket would.
 func (w *world) inject(from netip.AddrPort, datagram []byte) {
-	(*ingress)(w.server).Datagrams([]udpio.Datagram{{Path: udpio.Path{Remote: from}, Data: datagram}})
+	(*ingress)(w.server).Datagrams([]transport.Datagram{{Path: transport.Path{Remote: from}, Data: datagram}})
 	for len(w.server.handshakes.queue) > 0 {
 		w.server.accept(<-w.server.handshakes.queue)
 	}
@@ -169,16 +169,16 @@ func (l *wire) arm() {
 	})
 }
 
-// virtualSocket is the relay's udpio.Listener.
+// virtualSocket is the relay's transport.Listener.
 type virtualSocket struct{ world *world }
 
-func (virtualSocket) Addr() netip.AddrPort      { return netip.MustParseAddrPort("192.0.2.1:7777") }
-func (virtualSocket) Serve(udpio.Handler) error { panic("the world drives the relay") }
-func (virtualSocket) Drain()                    {}
-func (virtualSocket) KernelDrops() uint64       { return 0 }
-func (virtualSocket) SendErrors() uint64        { return 0 }
-func (virtualSocket) Close() error              { return nil }
-func (s virtualSocket) NewSender() udpio.Sender { return &virtualSender{world: s.world} }
+func (virtualSocket) Addr() netip.AddrPort          { return netip.MustParseAddrPort("192.0.2.1:7777") }
+func (virtualSocket) Serve(transport.Handler) error { panic("the world drives the relay") }
+func (virtualSocket) Drain()                        {}
+func (virtualSocket) KernelDrops() uint64           { return 0 }
+func (virtualSocket) SendErrors() uint64            { return 0 }
+func (virtualSocket) Close() error                  { return nil }
+func (s virtualSocket) NewSender() transport.Sender { return &virtualSender{world: s.world} }
 
 type virtualSender struct {
 	world  *world
@@ -188,7 +188,7 @@ type virtualSender struct {
 func (s *virtualSender) Buffer() []byte { return s.buffer[:0] }
 func (s *virtualSender) Flush()         {}
 
-func (s *virtualSender) Send(to *udpio.Path, n int) {
+func (s *virtualSender) Send(to *transport.Path, n int) {
 	c := s.world.byAddr[to.Remote]
 	if tap := s.world.tap; (tap == nil || tap(c, false, s.buffer[:n])) && c != nil {
 		c.down.send(to.Remote, s.buffer[:n])

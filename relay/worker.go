@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tickrelay/tickrelay/internal/session"
+	"github.com/tickrelay/tickrelay/relay/internal/meter"
 )
 
 // worker runs cells at their deadlines. It alone touches their rooms, and seals for their sessions.
@@ -17,7 +18,7 @@ type worker struct {
 	placed   int          // rooms so far; belongs to the directory's lock
 	writer   session.Writer
 	output   output
-	counters counters
+	counters meter.Counters
 	handler  packetHandler
 	scratch  []byte
 
@@ -87,7 +88,7 @@ func (w *worker) runDueBy(due time.Duration) {
 		}
 		began, ticked := now, c.pass(now)
 		if now = s.now(); ticked {
-			w.counters.tickDuration.add(now - began)
+			w.counters.TickDuration.Add(now - began)
 		}
 	}
 	w.output.flush(&w.counters)

@@ -12,8 +12,8 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/datagram"
 	"github.com/tickrelay/tickrelay/internal/session"
-	"github.com/tickrelay/tickrelay/internal/tunnel"
 )
 
 // Subprotocol names this use of a WebSocket.
@@ -31,7 +31,7 @@ const (
 type Conn struct {
 	socket        *websocket.Conn
 	local, remote net.Addr
-	queue         *tunnel.Queue
+	queue         *datagram.Queue
 	ctx           context.Context
 	cancel        context.CancelFunc
 	closing       chan struct{}
@@ -42,7 +42,7 @@ type Conn struct {
 // New takes over the socket.
 func New(socket *websocket.Conn, local, remote net.Addr) *Conn {
 	c := &Conn{
-		socket: socket, local: local, remote: remote, queue: tunnel.NewQueue(writeQueue),
+		socket: socket, local: local, remote: remote, queue: datagram.NewQueue(writeQueue),
 		closing: make(chan struct{}), written: make(chan struct{}),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tickrelay/tickrelay/codec"
-	"github.com/tickrelay/tickrelay/internal/clusterlink"
+	"github.com/tickrelay/tickrelay/relay/internal/clusterlink"
 )
 
 var errReleased = errors.New("the room has closed")

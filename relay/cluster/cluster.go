@@ -23,9 +23,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tickrelay/tickrelay/codec"
-	"github.com/tickrelay/tickrelay/internal/clusterlink"
 	"github.com/tickrelay/tickrelay/internal/player"
 	"github.com/tickrelay/tickrelay/relay"
+	"github.com/tickrelay/tickrelay/relay/internal/clusterlink"
+	"github.com/tickrelay/tickrelay/relay/internal/seam"
 )
 
 const (
@@ -143,7 +144,7 @@ func Join(ctx context.Context, server *relay.Server, config Config) (*Node, erro
 }
 
 func (n *node) start(ctx, life context.Context) (err error) {
-	if n.relay, err = clusterlink.Attach(n.server, n); err != nil {
+	if n.relay, err = seam.Of(n.server).JoinCluster(n); err != nil {
 		return err
 	}
 	if err := n.beginLease(ctx, 0); err != nil {

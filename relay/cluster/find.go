@@ -5,7 +5,7 @@ import (
 	"maps"
 
 	"github.com/tickrelay/tickrelay/codec"
-	"github.com/tickrelay/tickrelay/internal/clusterlink"
+	"github.com/tickrelay/tickrelay/relay/internal/clusterlink"
 )
 
 var errSettling = codec.TryAgain.With("the cluster's directory is being rebuilt")

@@ -5,7 +5,7 @@ import (
 	"encoding/base64"
 	"net/netip"
 
-	"github.com/tickrelay/tickrelay/internal/clusterlink"
+	"github.com/tickrelay/tickrelay/relay/internal/clusterlink"
 )
 
 // The keys and their JSON values are read by nodes of other releases during an upgrade: only add to them.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/session"
-	"github.com/tickrelay/tickrelay/internal/tunnel"
 	"github.com/tickrelay/tickrelay/internal/wsconn"
+	"github.com/tickrelay/tickrelay/relay/internal/transport"
 )
 
 // datagramSilence ends a connection whose client, which sends a keepalive each second, is gone. Its
@@ -31,7 +31,7 @@ func (h *Handler) serveDatagrams(socket *websocket.Conn, remote netip.AddrPort) 
 	}
 	silence := time.AfterFunc(h.config.HelloTimeout, func() { refuse(codec.Timeout.With("the client sent nothing")) })
 	defer silence.Stop()
-	path := &tunnel.Tunnel{Remote: remote, Deliver: func(datagram []byte) { _, _ = conn.Write(datagram) }}
+	path := &transport.Stream{Remote: remote, Deliver: func(datagram []byte) { _, _ = conn.Write(datagram) }}
 	for buffer := make([]byte, session.MaxDatagram+1); ; {
 		n, err := conn.Read(buffer)
 		if err == nil && n < session.MinClientPacket {

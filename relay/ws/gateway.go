@@ -9,16 +9,17 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/datagram"
 	"github.com/tickrelay/tickrelay/internal/player"
 	"github.com/tickrelay/tickrelay/internal/session"
-	"github.com/tickrelay/tickrelay/internal/tunnel"
+	"github.com/tickrelay/tickrelay/relay/internal/transport"
 )
 
 const (
 	// quietAfter is a ping that has gone unanswered for an interval and a half.
 	quietAfter = 5 * pingInterval / 2
-	// tunnelQueue holds the relay's datagrams until the gateway's goroutine runs.
-	tunnelQueue = 1 << 20
+	// streamQueue holds the relay's datagrams until the gateway's goroutine runs.
+	streamQueue = 1 << 20
 	sendQueue   = 2 << 20
 	// maxLag is short, since the client has a queue of its own.
 	maxLag = 250 * time.Millisecond
@@ -44,8 +45,8 @@ type gateway struct {
 	readLimit atomic.Int64
 
 	player    *player.Player
-	tunnel    *tunnel.Tunnel
-	datagrams *tunnel.Queue
+	stream    *transport.Stream
+	datagrams *datagram.Queue
 	buffer    [session.MaxDatagram]byte
 	flushBy   time.Duration // kept, since a deadline for pacing moves with the time of asking
 
@@ -76,7 +77,7 @@ func (h *Handler) startGateway(s *socket, connect *codec.Control, rest []command
 	}
 	g := &gateway{
 		handler: h, began: time.Now(), arrivals: make(chan arrival), done: make(chan struct{}),
-		player: p, datagrams: tunnel.NewQueue(tunnelQueue), endBy: session.Never,
+		player: p, datagrams: datagram.NewQueue(streamQueue), endBy: session.Never,
 	}
 	g.readLimit.Store(maxEnvelope)
 	g.attach(0, s)
@@ -103,8 +104,8 @@ func (g *gateway) now() time.Duration { return time.Since(g.began) }
 
 func (g *gateway) attach(now time.Duration, s *socket) {
 	g.socket, g.heard, g.leaving = s, now, false
-	if g.tunnel == nil || g.tunnel.Remote != s.remote {
-		g.tunnel = &tunnel.Tunnel{Remote: s.remote, Deliver: g.datagrams.Push}
+	if g.stream == nil || g.stream.Remote != s.remote {
+		g.stream = &transport.Stream{Remote: s.remote, Deliver: g.datagrams.Push}
 		g.player.Moved(now, false)
 	}
 	g.window.restart(now)
@@ -170,7 +171,7 @@ func (g *gateway) lose(now time.Duration, err error) {
 
 // expel ends the session at once, and tells the client ahead of any events that wait.
 func (g *gateway) expel(now time.Duration, reason *codec.Error) {
-	g.handler.logRefusal(g.tunnel.Remote, reason)
+	g.handler.logRefusal(g.stream.Remote, reason)
 	if g.abort(now, reason); g.socket != nil {
 		g.socket.refuse(reason)
 	}
@@ -269,4 +270,4 @@ func (g *gateway) release() {
 func (g *gateway) Buffer() []byte { return g.buffer[:0] }
 
 // Send implements session.Output.
-func (g *gateway) Send(n int) { g.handler.receive(g.tunnel, g.buffer[:n]) }
+func (g *gateway) Send(n int) { g.handler.receive(g.stream, g.buffer[:n]) }

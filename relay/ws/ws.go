@@ -21,9 +21,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tickrelay/tickrelay/codec"
-	"github.com/tickrelay/tickrelay/internal/tunnel"
 	"github.com/tickrelay/tickrelay/internal/wsconn"
 	"github.com/tickrelay/tickrelay/relay"
+	"github.com/tickrelay/tickrelay/relay/internal/seam"
+	"github.com/tickrelay/tickrelay/relay/internal/transport"
 )
 
 const (
@@ -72,7 +73,7 @@ func (c Config) WithDefaults() (Config, error) {
 // Handler upgrades requests, on any path, to connections with a relay.
 type Handler struct {
 	config  Config
-	receive func(from *tunnel.Tunnel, datagram []byte)
+	receive func(from *transport.Stream, datagram []byte)
 	noisy   zerolog.Logger  // for what a client can cause at will
 	ctx     context.Context // ends when the handler closes
 	cancel  context.CancelFunc
@@ -90,7 +91,7 @@ func New(server *relay.Server, config Config) (*Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Handler{config: config, receive: tunnel.Receiver(server), noisy: zerolog.Nop()}
+	h := &Handler{config: config, receive: seam.Of(server).Receive, noisy: zerolog.Nop()}
 	if config.Logger != nil {
 		h.noisy = config.Logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: 10 * time.Second})
 	}

@@ -1,4 +1,5 @@
-package tunnel
+// Package datagram queues datagrams between goroutines, for transports that are streams.
+package datagram
 
 import (
 	"encoding/binary"

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package udpio
+package transport
 
 import (
 	"net"

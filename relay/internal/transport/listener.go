@@ -1,6 +1,6 @@
-// Package udpio is the relay's UDP sockets: a gnet loop with batched system
+// Package transport is the relay's UDP sockets: a gnet loop with batched system
 // calls on Linux, and a portable path on net.UDPConn everywhere.
-package udpio
+package transport
 
 import (
 	"errors"

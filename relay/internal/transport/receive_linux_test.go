@@ -1,4 +1,4 @@
-package udpio
+package transport
 
 import (
 	"fmt"

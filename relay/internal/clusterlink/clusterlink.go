@@ -76,6 +76,3 @@ type Load struct {
 	MaxSessions int  `json:"max_sessions"`
 	Full        bool `json:"full,omitempty"` // of sessions or of rooms
 }
-
-// Attach makes a *relay.Server that is not serving yet use the directory. Package relay sets it, once.
-var Attach func(server any, directory Directory) (Relay, error)

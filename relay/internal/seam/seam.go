@@ -1,0 +1,29 @@
+// Package seam lets the relay's optional parts reach into a relay.Server, which exports nothing for them.
+package seam
+
+import (
+	"github.com/tickrelay/tickrelay/relay/internal/clusterlink"
+	"github.com/tickrelay/tickrelay/relay/internal/meter"
+	"github.com/tickrelay/tickrelay/relay/internal/transport"
+)
+
+// Core is what a relay offers to its optional parts.
+type Core struct {
+	Meter    *meter.Meter
+	Counters *meter.Counters
+	// Receive takes a stream's datagram, which it may overwrite. It is safe for concurrent use.
+	Receive func(from *transport.Stream, datagram []byte)
+	// JoinCluster makes a relay that is not serving yet use a cluster's directory.
+	JoinCluster func(cluster clusterlink.Directory) (clusterlink.Relay, error)
+}
+
+// Carrier is embedded by relay.Server. It has no exported field or method, so it adds nothing to the API.
+type Carrier struct{ offered *Core }
+
+// Carry returns a carrier of the core.
+func Carry(core *Core) Carrier { return Carrier{core} }
+
+func (c Carrier) core() *Core { return c.offered }
+
+// Of returns the core of a *relay.Server.
+func Of(server interface{ core() *Core }) *Core { return server.core() }
