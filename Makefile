@@ -3,7 +3,7 @@ LINT := $(HOME)/.cache/tickrelay/golangci-lint-$(LINT_VERSION)/golangci-lint
 PLATFORMS := windows/amd64 darwin/arm64 linux/arm64
 FUZZTIME ?= 10s
 
-.PHONY: build test race vet lint cross fuzz help
+.PHONY: build test race vet tidy lint cross fuzz help
 
 build: ## Write bin/tickrelay
 	CGO_ENABLED=0 go build -trimpath -o bin/tickrelay ./cmd/tickrelay
@@ -17,6 +17,12 @@ race: ## Run the tests under the race detector
 
 vet: ## Run go vet
 	go vet ./...
+
+tidy: ## Fail if `go mod tidy` would change any of the modules
+	@set -e; modules=$$(git ls-files ':(glob)**/go.mod'); for module in $$modules; do \
+		echo "tidy $$module"; \
+		go -C $$(dirname $$module) mod tidy -diff; \
+	done
 
 lint: $(LINT) ## Run golangci-lint, which takes minutes to build the first time
 	$(LINT) run --allow-parallel-runners ./...
