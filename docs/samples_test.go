@@ -8,12 +8,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tickrelay/tickrelay/internal/testkit/gotool"
 )
 
 const root = ".."
@@ -56,7 +57,7 @@ func vet(t *testing.T, sample string) error {
 	if err := os.WriteFile(path, []byte(sample), 0o600); err != nil {
 		return err
 	}
-	if output, err := exec.CommandContext(t.Context(), "go", "vet", path).CombinedOutput(); err != nil {
+	if output, err := gotool.Command(t, "vet", path).CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, output)
 	}
 	return nil

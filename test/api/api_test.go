@@ -2,16 +2,19 @@
 package api
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"go/importer"
 	"go/token"
 	"go/types"
 	"io"
 	"os"
-	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/tickrelay/tickrelay/internal/testkit/gotool"
 	"github.com/tickrelay/tickrelay/internal/testkit/record"
 )
 
@@ -21,19 +24,50 @@ func TestExportedAPIOnlyGrows(t *testing.T) {
 	record.Check(t, "../../testdata/api.txt", exportedAPI(t))
 }
 
-func exportedAPI(t *testing.T) (lines []string) {
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-export", "-deps", "-f", "{{.ImportPath}}\t{{.Name}}\t{{.Export}}", module+"/...").Output()
+func TestOnlyWhatOthersCanImportIsPublic(t *testing.T) {
+	for path, want := range map[string]bool{
+		"/relay": true, "/relay/admin": true, "/loadtest": true, "/internals": true, "/testing": true,
+		"/internal/session": false, "/relay/internal": false, "/relay/internal/engine": false,
+		"/test": false, "/test/crosstest": false, "-other/relay": false,
+	} {
+		if got := isPublic(module + path); got != want {
+			t.Errorf("%s: public is %v, want %v", path, got, want)
+		}
+	}
+}
+
+// isPublic reports whether the package at path is part of the product, and open to other modules.
+func isPublic(path string) bool {
+	inModule, ours := strings.CutPrefix(path+"/", module+"/")
+	folders := strings.Split(inModule, "/")
+	return ours && folders[0] != "test" && !slices.Contains(folders, "internal")
+}
+
+// compile returns the public packages, and the file of export data of each package that they need.
+func compile(t *testing.T) (public []string, exports map[string]string) {
+	list := gotool.Command(t, "list", "-export", "-deps", "-json=ImportPath,Name,Export", module+"/...")
+	list.Stderr = t.Output()
+	output, err := list.Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	exports, public := map[string]string{}, []string{}
-	for line := range strings.Lines(string(out)) {
-		fields := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
-		path, name := fields[0], fields[1]
-		if exports[path] = fields[2]; strings.HasPrefix(path, module) && name != "main" && !strings.Contains(path, "/internal") && fields[2] != "" {
-			public = append(public, path)
+	exports = map[string]string{}
+	for packages := json.NewDecoder(bytes.NewReader(output)); packages.More(); {
+		var listed struct{ ImportPath, Name, Export string }
+		if err := packages.Decode(&listed); err != nil {
+			t.Fatal(err)
+		}
+		exports[listed.ImportPath] = listed.Export
+		isLibrary := listed.Name != "main" && listed.Export != ""
+		if isLibrary && isPublic(listed.ImportPath) {
+			public = append(public, listed.ImportPath)
 		}
 	}
+	return public, exports
+}
+
+func exportedAPI(t *testing.T) (lines []string) {
+	public, exports := compile(t)
 	load := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
 	for _, path := range public {
 		pkg, err := load.Import(path)
