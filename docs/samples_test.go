@@ -19,6 +19,9 @@ import (
 
 const root = ".."
 
+// build holds the source of earlier releases, in which a stale sample would be found.
+var notOurSource = []string{".git", "node_modules", "build"}
+
 var (
 	goBlock       = regexp.MustCompile("(?ms)^[ \t]*```go[ \t]*\r?\n(.*?)^[ \t]*```")
 	packageClause = regexp.MustCompile(`(?m)^\s*package \w+`)
@@ -70,7 +73,7 @@ func find(t *testing.T, pattern string) (paths []string) {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules"):
+		case entry.IsDir() && slices.Contains(notOurSource, entry.Name()):
 			return fs.SkipDir
 		case wanted.MatchString(path):
 			paths = append(paths, filepath.Join(root, path))

@@ -39,57 +39,57 @@ func TestTokensAndPins(t *testing.T) {
 	})
 }
 
-func TestAddressesAreTriedInTurn(t *testing.T) {
-	eachKind(t, func(t *testing.T, k kind) {
-		silent := listenLoopback(t).LocalAddr()
-		full := startRelay(t, relay.Config{Hooks: relay.Hooks{
-			OnConnect: func(context.Context, *relay.ConnectRequest) error { return codec.RelayFull },
-		}})
-		server := startRelay(t, relay.Config{})
-		p := newPuppet(t, k)
-		p.must("connect %v a 0 - 300", silent)
-		p.wait("closed unreachable")
-		p.must("connect %v,%s,localhost:%d a 0 - 9000", silent, full.URL(), server.Addr().Port())
-		p.ask("ok", "join kept")
-		p.expect(server.PublicKey(), "key")
-	})
+func TestAddressesAreTriedInTurn(t *testing.T) { eachKind(t, addressesAreTriedInTurn) }
+
+func addressesAreTriedInTurn(t *testing.T, k kind) {
+	silent := listenLoopback(t).LocalAddr()
+	full := startRelay(t, relay.Config{Hooks: relay.Hooks{
+		OnConnect: func(context.Context, *relay.ConnectRequest) error { return codec.RelayFull },
+	}})
+	server := startRelay(t, relay.Config{})
+	p := newPuppet(t, k)
+	p.must("connect %v a 0 - 300", silent)
+	p.wait("closed unreachable")
+	p.must("connect %v,%s,localhost:%d a 0 - 9000", silent, full.URL(), server.Addr().Port())
+	p.ask("ok", "join kept")
+	p.expect(server.PublicKey(), "key")
 }
 
-func TestRedirects(t *testing.T) {
-	eachKind(t, func(t *testing.T, k kind) {
-		second := startRelay(t, relay.Config{Hooks: relay.Hooks{OnConnect: checkToken}})
-		var target atomic.Pointer[relay.Redirect]
-		first := startRelay(t, relay.Config{Hooks: relay.Hooks{
-			OnConnect: func(context.Context, *relay.ConnectRequest) error {
-				if to := target.Load(); to != nil {
-					return to
-				}
-				return nil
-			},
-		}})
-		p := newPuppet(t, k)
-		for to, want := range map[*relay.Redirect]string{
-			{Address: second.URL(), Ticket: []byte("t")}: "connected ///t",
-			{Address: second.Addr().String()}:            "closed wrong_key",
-			{Address: first.URL()}:                       "closed too_many_redirects",
-		} {
-			target.Store(to)
-			p.must("connect %s a 0 secret", first.URL())
-			p.wait("%s", want)
-		}
+func TestRedirects(t *testing.T) { eachKind(t, redirects) }
 
-		target.Store(nil)
+func redirects(t *testing.T, k kind) {
+	second := startRelay(t, relay.Config{Hooks: relay.Hooks{OnConnect: checkToken}})
+	var target atomic.Pointer[relay.Redirect]
+	first := startRelay(t, relay.Config{Hooks: relay.Hooks{
+		OnConnect: func(context.Context, *relay.ConnectRequest) error {
+			if to := target.Load(); to != nil {
+				return to
+			}
+			return nil
+		},
+	}})
+	p := newPuppet(t, k)
+	for to, want := range map[*relay.Redirect]string{
+		{Address: second.URL(), Ticket: []byte("t")}: "connected ///t",
+		{Address: second.Addr().String()}:            "closed wrong_key",
+		{Address: first.URL()}:                       "closed too_many_redirects",
+	} {
+		target.Store(to)
 		p.must("connect %s a 0 secret", first.URL())
-		p.ask("ok", "join old")
-		p.wait("synced")
-		if err := first.Room("", "old").Members()[0].Session.Redirect(relay.Redirect{Address: second.URL(), Room: "new"}); err != nil {
-			t.Fatal(err)
-		}
-		p.wait("left redirected")
-		p.wait("synced")
-		p.expect("new 1 1 256 0 [] 1:a[]", "room")
-		p.expect(second.PublicKey(), "key")
-	})
+		p.wait("%s", want)
+	}
+
+	target.Store(nil)
+	p.must("connect %s a 0 secret", first.URL())
+	p.ask("ok", "join old")
+	p.wait("synced")
+	if err := first.Room("", "old").Members()[0].Session.Redirect(relay.Redirect{Address: second.URL(), Room: "new"}); err != nil {
+		t.Fatal(err)
+	}
+	p.wait("left redirected")
+	p.wait("synced")
+	p.expect("new 1 1 256 0 [] 1:a[]", "room")
+	p.expect(second.PublicKey(), "key")
 }
 
 // The sanitizers turn a crash or a leak on any of these paths into a failure.

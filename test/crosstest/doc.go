@@ -1,5 +1,6 @@
-// Package crosstest tests the C and C# clients against a real relay, beside Go clients.
-// mk/c.mk builds them and runs it; without its environment variables, every test is skipped.
+// Package crosstest tests the C and C# clients against a real relay, beside Go clients, and all four clients
+// against other releases. mk/c.mk and test/compat.sh build them and run it; without their environment
+// variables, every test is skipped.
 //
 // Each client is a puppet: a program that reads a command a line, and answers with any events and then
 // "= RESULT". Words are separated by spaces, "-" is an empty word, and words at the end may be left out.

@@ -29,16 +29,16 @@ func TestAFullQueueRefusesAndLosesNothing(t *testing.T) {
 	})
 }
 
-func TestCloseDeliversWhatWasReliable(t *testing.T) {
-	eachKind(t, func(t *testing.T, k kind) {
-		server := startRelay(t, relay.Config{})
-		sender, receiver := enter(t, k, server.URL(), "a", "room"), enter(t, k, server.URL(), "b", "room")
-		sender.must("send 2 0 %s", noise(1, 20<<10))
-		sender.must("close")
-		sender.wait("closed left")
-		receiver.wait("message 1 2 0 %s", noise(1, 20<<10))
-		receiver.wait("member_left 1 left")
-	})
+func TestCloseDeliversWhatWasReliable(t *testing.T) { eachKind(t, closeDeliversWhatWasReliable) }
+
+func closeDeliversWhatWasReliable(t *testing.T, k kind) {
+	v := startVenue(t, k, relay.Config{})
+	sender, receiver := enter(t, k, v.address(k), "a", "room"), enter(t, k, v.address(k), "b", "room")
+	sender.must("send 2 0 %s", noise(1, 20<<10))
+	sender.must("close")
+	sender.wait("closed left")
+	receiver.wait("message 1 2 0 %s", noise(1, 20<<10))
+	receiver.wait("member_left 1 left")
 }
 
 func TestTheKeepaliveThreadOutlastsASceneLoad(t *testing.T) {
@@ -71,9 +71,9 @@ func TestTheKeepaliveThreadOutlastsASceneLoad(t *testing.T) {
 
 func TestADeadPathIsLeftWithoutBeingTold(t *testing.T) {
 	eachKind(t, func(t *testing.T, k kind) {
-		link := startProxy(t, startRelay(t, relay.Config{}), netsim.Conditions{}, 1)
-		p := enter(t, k, link.address, "a", "room")
-		link.cut()
+		address, cut := startVenue(t, k, relay.Config{}).disturbed(t, k, netsim.Conditions{}, 1)
+		p := enter(t, k, address, "a", "room")
+		cut()
 		p.must("send 3 0 %s 1", data("again"))
 		p.wait("message 1 3 0 %s", data("again"))
 	})
@@ -82,9 +82,9 @@ func TestADeadPathIsLeftWithoutBeingTold(t *testing.T) {
 func TestANarrowLinkIsNotFlooded(t *testing.T) {
 	eachKind(t, func(t *testing.T, k kind) {
 		const size = 2_000_000
-		server := startRelay(t, relay.Config{})
-		link := startProxy(t, server, netsim.Conditions{Bandwidth: 125000, Delay: 100 * time.Millisecond, Buffer: 50 * 1228}, 1)
-		sender, receiver := enter(t, k, link.address, "a", "room"), enter(t, k, server.URL(), "b", "room")
+		v := startVenue(t, k, relay.Config{})
+		address, _ := v.disturbed(t, k, netsim.Conditions{Bandwidth: 125000, Delay: 100 * time.Millisecond, Buffer: 50 * 1228}, 1)
+		sender, receiver := enter(t, k, address, "a", "room"), enter(t, k, v.udp, "b", "room")
 		const parts = 4
 		for i := range parts {
 			sender.must("send 3 0 %s", noise(1+i, size/parts))

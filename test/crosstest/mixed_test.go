@@ -50,14 +50,19 @@ func checkMode(mode codec.Mode, sent, got []string) error {
 }
 
 func TestMixedRoomOnABadLink(t *testing.T) {
+	mixedRoom(t, append([]kind{goKind}, kinds(t)...), 1<<20)
+}
+
+// mixedRoom has one client of each kind play in one room. Each sends one message of bulk bytes among the rest.
+func mixedRoom(t *testing.T, all []kind, bulk int) {
 	const rounds, bulkChannel = 150, 9
-	all := append([]kind{goKind}, kinds(t)...)
-	server := startRelay(t, relay.Config{})
+	v := startVenue(t, all[0], relay.Config{})
 	var members []*puppet
-	var links []*proxy
+	var cuts []func()
 	arrive := func(k kind) *puppet {
-		links = append(links, startProxy(t, server, badLink, uint64(len(links))))
-		return enter(t, k, links[len(links)-1].address, k.name, "mixed")
+		address, cut := v.disturbed(t, k, badLink, uint64(len(cuts)))
+		cuts = append(cuts, cut)
+		return enter(t, k, address, k.name, "mixed")
 	}
 	for _, k := range all {
 		members = append(members, arrive(k))
@@ -81,9 +86,9 @@ func TestMixedRoomOnABadLink(t *testing.T) {
 			p.must("state 5 %s", data("%04d", n))
 			switch n {
 			case rounds / 3:
-				p.must("send %d %d %s", codec.Ordered, bulkChannel, noise(i+1, 1<<20))
+				p.must("send %d %d %s", codec.Ordered, bulkChannel, noise(i+1, bulk))
 			case rounds / 2:
-				links[i].cut()
+				cuts[i]()
 				p.must("move")
 			}
 		}
@@ -91,7 +96,7 @@ func TestMixedRoomOnABadLink(t *testing.T) {
 	}
 
 	eachPair(func(receiver *puppet, sender int) {
-		receiver.wait("message %d %d %d %s", sender, codec.Ordered, bulkChannel, noise(sender, 1<<20))
+		receiver.wait("message %d %d %d %s", sender, codec.Ordered, bulkChannel, noise(sender, bulk))
 		receiver.wait("state %d 5 %d %s", sender, sender, data("%04d", rounds-1))
 		var sent, values []string
 		for n := range rounds {
@@ -111,8 +116,10 @@ func TestMixedRoomOnABadLink(t *testing.T) {
 			t.Errorf("%s noticed a change of address: %v", receiver.name, gone)
 		}
 	})
-	for _, p := range members[1:] {
-		if r := p.readings(); r.resends == 0 || r.bytesSent < 1<<20 {
+	for i, p := range members {
+		r := p.readings()
+		missedLoss := r.resends == 0 && !all[i].overWebSocket
+		if missedLoss || r.bytesSent < int64(bulk) {
 			t.Errorf("%s: the link lost nothing: %+v", p.name, r)
 		}
 	}

@@ -8,12 +8,10 @@ import (
 	"time"
 
 	"github.com/tickrelay/tickrelay/internal/netsim"
-	"github.com/tickrelay/tickrelay/relay"
 )
 
 // proxy is a bad link on loopback. Like a NAT, it gives each client address a socket of its own.
 type proxy struct {
-	address  string
 	front    *net.UDPConn
 	relay    netip.AddrPort
 	began    time.Time
@@ -33,14 +31,13 @@ func listenLoopback(t *testing.T) *net.UDPConn {
 	return socket
 }
 
-func startProxy(t *testing.T, server *relay.Server, conditions netsim.Conditions, seed uint64) *proxy {
+func startProxy(t *testing.T, relay netip.AddrPort, conditions netsim.Conditions, seed uint64) *proxy {
 	p := &proxy{
-		relay: server.Addr(), began: time.Now(), backs: map[netip.AddrPort]*net.UDPConn{},
+		relay: relay, began: time.Now(), backs: map[netip.AddrPort]*net.UDPConn{},
 		up: netsim.NewPipe[netip.AddrPort](conditions, 2*seed), down: netsim.NewPipe[netip.AddrPort](conditions, 2*seed+1),
 	}
 	t.Cleanup(p.running.Wait)
 	p.front = listenLoopback(t)
-	p.address = "tickrelay://" + server.PublicKey() + "@" + p.front.LocalAddr().String()
 	p.running.Go(func() { p.read(p.front, p.up, netip.AddrPort{}) })
 	p.running.Go(func() {
 		for ; t.Context().Err() == nil; time.Sleep(time.Millisecond) {

@@ -14,15 +14,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickrelay/tickrelay/relay"
+	"github.com/tickrelay/tickrelay/test/crosstest/gopuppet"
 )
 
 const patience = 90 * time.Second
 
-// A kind of client is the command that runs its puppet, or none for Go.
+// A kind is a client, and how it is tested.
 type kind struct {
-	name    string
-	command []string
+	name          string
+	command       []string // runs its puppet; none for today's Go client, in this process
+	overWebSocket bool
+	relayProgram  string // none for today's relay, in this process
 }
 
 var goKind = kind{name: "go"}
@@ -31,7 +33,7 @@ var goKind = kind{name: "go"}
 func kinds(t *testing.T) (all []kind) {
 	for entry := range strings.SplitSeq(needEnv(t, "TICKRELAY_PUPPETS"), ";") {
 		name, command, _ := strings.Cut(entry, "=")
-		all = append(all, kind{name, strings.Fields(command)})
+		all = append(all, kind{name: name, command: strings.Fields(command)})
 	}
 	return all
 }
@@ -39,7 +41,7 @@ func kinds(t *testing.T) (all []kind) {
 func needEnv(t *testing.T, name string) string {
 	value := os.Getenv(name)
 	if value == "" {
-		t.Skipf("%s is not set; the targets in mk/c.mk run this test", name)
+		t.Skipf("%s is not set; the targets in mk/c.mk and mk/compat.mk run this test", name)
 	}
 	return value
 }
@@ -49,21 +51,6 @@ func eachKind(t *testing.T, test func(t *testing.T, k kind)) {
 	for _, k := range kinds(t) {
 		t.Run(k.name, func(t *testing.T) { test(t, k) })
 	}
-}
-
-func startRelay(t *testing.T, config relay.Config) *relay.Server {
-	t.Helper()
-	if config.Address == "" {
-		config.Address = "127.0.0.1:0"
-	}
-	server, err := relay.Listen(config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var serving sync.WaitGroup
-	serving.Go(func() { _ = server.Serve(t.Context()) })
-	t.Cleanup(serving.Wait)
-	return server
 }
 
 // puppet polls its client in the background, like a game loop, and logs the events.
@@ -80,7 +67,9 @@ type puppet struct {
 func newPuppet(t *testing.T, k kind) *puppet {
 	p := &puppet{t: t, name: k.name, paused: true}
 	if k.command == nil {
-		p.exchange = goExchange(t)
+		inProcess := new(gopuppet.Puppet)
+		t.Cleanup(inProcess.Close)
+		p.exchange = inProcess.Exchange
 	} else {
 		p.exchange = processExchange(t, k.command)
 	}

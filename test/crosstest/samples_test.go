@@ -1,7 +1,6 @@
 package crosstest
 
 import (
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/tickrelay/tickrelay/relay"
-	"github.com/tickrelay/tickrelay/relay/ws"
 )
 
 // outside is a directory outside the checkout. Its commands find the checkout in $ROOT.
@@ -57,20 +55,11 @@ func (o outside) saveSample(language, name string) {
 // "arena", and it must print that member's.
 func (o outside) play(program string, overWebSocket bool) {
 	t := o.t
-	server := startRelay(t, relay.Config{})
-	address := server.URL()
-	if overWebSocket {
-		handler, err := ws.New(server, ws.Config{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		web := httptest.NewServer(handler)
-		t.Cleanup(web.Close)
-		address = "ws" + strings.TrimPrefix(web.URL, "http")
-	}
-	other := enter(t, goKind, server.URL(), "go", "arena")
+	k := kind{overWebSocket: overWebSocket}
+	v := startVenue(t, k, relay.Config{})
+	other := enter(t, goKind, v.udp, "go", "arena")
 	other.must("state 0 %s", data("x=77"))
-	game := o.command("ADDRESS=" + address + "; exec " + program + " >output 2>&1")
+	game := o.command("ADDRESS=" + v.address(k) + "; exec " + program + " >output 2>&1")
 	if err := game.Start(); err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,109 @@
+package crosstest
+
+import (
+	"bufio"
+	"fmt"
+	"net/http/httptest"
+	"net/netip"
+	"os/exec"
+	"reflect"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tickrelay/tickrelay/internal/netsim"
+	"github.com/tickrelay/tickrelay/relay"
+	"github.com/tickrelay/tickrelay/relay/ws"
+)
+
+// A venue is a running relay, as its clients know it.
+type venue struct {
+	udp, webSocket string
+}
+
+// startVenue starts the relay that clients of this kind are tested on.
+func startVenue(t *testing.T, k kind, config relay.Config) venue {
+	t.Helper()
+	if k.relayProgram != "" {
+		return startRelayProgram(t, k.relayProgram, config)
+	}
+	server := startRelay(t, config)
+	handler, err := ws.New(server, ws.Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	web := httptest.NewServer(handler)
+	t.Cleanup(web.Close)
+	return venue{udp: server.URL(), webSocket: "ws" + strings.TrimPrefix(web.URL, "http")}
+}
+
+func (v venue) address(k kind) string {
+	if k.overWebSocket {
+		return v.webSocket
+	}
+	return v.udp
+}
+
+// disturbed returns an address behind a link with these conditions, and what cuts that link.
+// WebSocket clients go straight to the relay, since TCP would hide the conditions.
+func (v venue) disturbed(t *testing.T, k kind, conditions netsim.Conditions, seed uint64) (address string, cut func()) {
+	if k.overWebSocket {
+		return v.webSocket, func() {}
+	}
+	pin, target, _ := strings.Cut(v.udp, "@")
+	link := startProxy(t, netip.MustParseAddrPort(target), conditions, seed)
+	return pin + "@" + link.front.LocalAddr().String(), link.cut
+}
+
+func startRelay(t *testing.T, config relay.Config) *relay.Server {
+	t.Helper()
+	config.Address = "127.0.0.1:0"
+	server, err := relay.Listen(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(t.Context()) })
+	t.Cleanup(serving.Wait)
+	return server
+}
+
+func startRelayProgram(t *testing.T, program string, config relay.Config) (v venue) {
+	t.Helper()
+	args := append([]string{"serve", "--listen=127.0.0.1:0", "--ws=127.0.0.1:0", "--log-level=error"}, asFlags(config)...)
+	serve := exec.CommandContext(t.Context(), program, args...)
+	serve.Stderr = t.Output()
+	output, err := serve.StdoutPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := serve.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = serve.Wait() }) // the context has killed it
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		switch label, address, _ := strings.Cut(lines.Text(), " "); label {
+		case "address":
+			v.udp = address
+		case "websocket":
+			v.webSocket = address
+			return v
+		}
+	}
+	t.Fatalf("%v did not start", serve)
+	return v
+}
+
+var startOfWord = regexp.MustCompile(`([a-z])([A-Z])`)
+
+// asFlags spells the fields that are set as serve does: TickRate is --tick-rate.
+func asFlags(config relay.Config) (flags []string) {
+	for field, value := range reflect.ValueOf(config).Fields() {
+		if !value.IsZero() {
+			name := strings.ToLower(startOfWord.ReplaceAllString(field.Name, "$1-$2"))
+			flags = append(flags, fmt.Sprintf("--%s=%v", name, value))
+		}
+	}
+	return flags
+}
