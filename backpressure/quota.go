@@ -17,7 +17,7 @@ type Quota struct {
 // than the burst still passes, and is paid for afterwards.
 func (q *Quota) Open(now time.Duration, rate Rate) bool {
 	if now > q.at {
-		q.used = max(0, q.used-rate.PerSecond*float64(now-q.at)*1e-9)
+		q.used = max(0, q.used-amountIn(now-q.at, rate.PerSecond))
 		q.at = now
 	}
 	return q.used < rate.Burst
@@ -33,4 +33,11 @@ func (q *Quota) Take(now time.Duration, rate Rate, amount int) bool {
 		q.Charge(amount)
 	}
 	return open
+}
+
+// amountIn returns what a rate comes to in a span of time. It is on the path of every packet, and so
+// avoids the divisions of [time.Duration.Seconds].
+func amountIn(span time.Duration, perSecond float64) float64 {
+	const secondsPerNanosecond = 1e-9
+	return perSecond * float64(span) * secondsPerNanosecond
 }
