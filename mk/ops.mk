@@ -3,7 +3,7 @@ DASHBOARD_TOOLS := relay/admin/node_modules/.package-lock.json
 .PHONY: docs-config lint-dashboard test-dashboard dashboard-screenshot test-metrics test-deploy
 
 docs-config: ## Rewrite docs/configuration.md from the flags of serve
-	go test ./cmd/tickrelay -run '^TestConfigurationPageIsCurrent$$' -update-config-page
+	go test ./cmd/tickrelay/internal/serve -run '^TestConfigurationPageIsCurrent$$' -update-config-page
 
 $(DASHBOARD_TOOLS): relay/admin/package-lock.json
 	cd relay/admin && npm ci --no-audit --no-fund

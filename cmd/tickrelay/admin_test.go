@@ -6,12 +6,13 @@ import (
 
 	"github.com/tickrelay/tickrelay/client"
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/testkit/fixture"
 )
 
 func TestAdminCommandsOverTLS(t *testing.T) {
 	const room = "eu/../лобби 1"
-	certificate, key := writeClusterCertificate(t)
-	tokenFile := settingsFile(t, "token", "sesame\n")
+	certificate, key := fixture.Certificate(t)
+	tokenFile := fixture.File(t, "token", "sesame\n")
 	r := startServe(t, "--admin-token-file", tokenFile, "--admin-tls-cert", certificate, "--admin-tls-key", key)
 	t.Setenv("TICKRELAY_ADMIN", r.admin)
 	t.Setenv("TICKRELAY_ADMIN_TOKEN_FILE", tokenFile)

@@ -8,38 +8,44 @@ import (
 	"strings"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/admin"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/demo"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/join"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/keygen"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/loadtest"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/ping"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/serve"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/token"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/usage"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/visible"
 )
 
 // commands stand in the order of the help.
 type commands struct {
-	Serve    serveCommand    `cmd:"" help:"Run a relay."`
-	Demo     demoCommand     `cmd:"" help:"Run a relay with a game in the browser and a room of bots."`
-	Join     joinCommand     `cmd:"" help:"Join a room, send each line of input, and print what happens there."`
-	Loadtest loadtestCommand `cmd:"" help:"Drive a relay with bots, and report what they got."`
-	Ping     pingCommand     `cmd:"" help:"Check the path to a relay, and say what is wrong with it."`
-	Admin    adminCommand    `cmd:"" help:"Inspect and control a running relay."`
-	Keygen   keygenCommand   `cmd:"" help:"Make a key for tokens, or a relay's own key."`
-	Token    tokenCommand    `cmd:"" help:"Sign a token, to try sign-in."`
-	Version  versionCommand  `cmd:"" help:"Print the version."`
+	Serve    serve.Command    `cmd:"" help:"Run a relay."`
+	Demo     demo.Command     `cmd:"" help:"Run a relay with a game in the browser and a room of bots."`
+	Join     join.Command     `cmd:"" help:"Join a room, send each line of input, and print what happens there."`
+	Loadtest loadtest.Command `cmd:"" help:"Drive a relay with bots, and report what they got."`
+	Ping     ping.Command     `cmd:"" help:"Check the path to a relay, and say what is wrong with it."`
+	Admin    admin.Command    `cmd:"" help:"Inspect and control a running relay."`
+	Keygen   keygen.Command   `cmd:"" help:"Make a key for tokens, or a relay's own key."`
+	Token    token.Command    `cmd:"" help:"Sign a token, to try sign-in."`
+	Version  versionCommand   `cmd:"" help:"Print the version."`
 }
-
-// usageError is a fault of the command line or the configuration, for which the exit status is 2.
-type usageError struct{ error }
-
-func (e usageError) Unwrap() error { return e.error }
 
 func newParser() *kong.Kong {
 	return kong.Must(&commands{},
 		kong.Name("tickrelay"), kong.Description("A relay for client-authoritative multiplayer games."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
-		kong.PostBuild(completeServeFlags),
+		kong.PostBuild(serve.CompleteFlags),
 	)
 }
 
 func run(args []string) error {
 	switch {
 	case len(args) == 0:
-		return usageError{errors.New("name a command, such as serve or loadtest (tickrelay --help lists them)")}
+		return usage.Fault(errors.New("name a command, such as serve or loadtest (tickrelay --help lists them)"))
 	case args[0] == "help":
 		args = append(args[1:], "--help")
 	case args[0] == "--version":
@@ -47,9 +53,9 @@ func run(args []string) error {
 	}
 	selected, err := newParser().Parse(args)
 	if err != nil {
-		return usageError{err}
+		return usage.Fault(err)
 	}
-	return selected.Run()
+	return selected.Run(serve.Version(buildVersion()))
 }
 
 func main() {
@@ -58,9 +64,9 @@ func main() {
 		return
 	}
 	for line := range strings.SplitSeq(err.Error(), "\n") {
-		fmt.Fprintln(os.Stderr, "tickrelay:", visibleText(line))
+		fmt.Fprintln(os.Stderr, "tickrelay:", visible.Text(line))
 	}
-	if errors.As(err, new(usageError)) {
+	if usage.IsFault(err) {
 		os.Exit(2)
 	}
 	os.Exit(1)

@@ -73,7 +73,13 @@ func TestPingTellsFaultsApart(t *testing.T) {
 			}
 			address := "tickrelay://" + key + "@" + startPingPath(t, server.Addr(), c.pass)
 			run := newToolRun(t, "ping", address, "--json", "-c", "2", "--timeout", timeout).begin(t).wantExit(t, status)
-			var report pingReport
+			var report struct {
+				Result string
+				Echoes []struct {
+					Received int
+					Median   float64 `json:"median_ms"`
+				}
+			}
 			if err := json.Unmarshal(run.out.Bytes(), &report); err != nil || report.Result != c.result {
 				t.Fatalf("got %s (%v), want %s", &run.out, err, c.result)
 			}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tickrelay/tickrelay/client"
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/testkit/fixture"
 )
 
 // servedRelay is a serve process, with what it printed.
@@ -202,7 +203,7 @@ func TestServeSaysWhyItCannotStart(t *testing.T) {
 		{2, "--port", []string{"--port", "65536"}},
 		{2, "--drain-timeout", []string{"--drain-timeout=-1s"}},
 		{2, "--admin-token", []string{"--admin", ":0", "--check-config"}},
-		{2, "did you mean", []string{"--config", settingsFile(t, "relay.toml", "prot = 1")}},
+		{2, "did you mean", []string{"--config", fixture.File(t, "relay.toml", "prot = 1")}},
 	} {
 		if run := newToolRun(t, append([]string{"serve"}, c.args...)...).begin(t).wantExit(t, c.status); !strings.Contains(run.log.String(), c.want) {
 			t.Errorf("%v: %s", c.args, &run.log)
@@ -253,5 +254,15 @@ func TestNamesStayTextInLogs(t *testing.T) {
 		if !strings.Contains(log, `"level":"trace"`) && !strings.Contains(log, " TRC ") {
 			t.Errorf("--trace logged no packet:\n%s", log)
 		}
+	}
+}
+
+func TestStrayVariables(t *testing.T) {
+	t.Setenv("TICKRELAY_PORT", "udp://10.0.0.1:7777")
+	t.Setenv("TICKRELAY_SERVICE_HOST", "10.0.0.1")
+	t.Setenv("TICKRELAY_TICKRATE", "30")
+	log := newToolRun(t, "serve", "--check-config").begin(t).wantExit(t, 0).log.String()
+	if strings.Count(log, "\n") != 1 || !strings.Contains(log, "did you mean TICKRELAY_TICK_RATE?") {
+		t.Errorf("the log is %s", log)
 	}
 }

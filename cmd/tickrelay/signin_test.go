@@ -13,12 +13,13 @@ import (
 
 	"github.com/tickrelay/tickrelay/client"
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/testkit/gotool"
 )
 
 func TestSignInFromKeygenToJoin(t *testing.T) {
 	dir := t.TempDir()
 	binary := filepath.Join(dir, "tickrelay.exe")
-	if output, err := exec.Command("go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
+	if output, err := gotool.Command(t, "build", "-o", binary, ".").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

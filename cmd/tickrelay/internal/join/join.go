@@ -1,0 +1,111 @@
+// Package join is `tickrelay join`, a member of a room on standard input and output.
+package join
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/tickrelay/tickrelay/client"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/flagvalue"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/usage"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/visible"
+	"github.com/tickrelay/tickrelay/codec"
+)
+
+// Command holds the flags and arguments.
+type Command struct {
+	Addr string `arg:"" help:"The relay: host:port, tickrelay://KEY@host:port, or a ws:// or wss:// URL."`
+	Room string `arg:"" optional:"" help:"The room, which is created if need be."`
+
+	Code               string `placeholder:"CODE" help:"A room's join code, in place of its name."`
+	Name               string `placeholder:"N" help:"The name that others see."`
+	Mode               string `default:"ordered" enum:"state,unreliable,sequenced,reliable,ordered" help:"One of state, unreliable, sequenced, reliable and ordered."`
+	Password           string `placeholder:"P" help:"The room's password. It is set on a room that this creates."`
+	Token              string `placeholder:"T" help:"The token to show. It goes only to an address with a key, or over wss://."`
+	AllowUnpinnedToken bool   `help:"Send the token to an address without a key, where anyone on the path could take it."`
+	Game               string `placeholder:"G" help:"The game whose rooms to see."`
+	GameVersion        string `placeholder:"V" help:"The game's version."`
+	JSON               bool   `help:"Print one JSON object for each event."`
+
+	Link flagvalue.Link `embed:"" group:"Link conditioner, for each direction"`
+}
+
+// Run stays in the room until the input ends, or the membership does.
+func (j *Command) Run() error {
+	if (j.Room == "") == (j.Code == "") {
+		return usage.Fault(errors.New("name a room, or give --code, but not both"))
+	}
+	conditions, err := j.Link.Conditions()
+	if err != nil {
+		return err
+	}
+	signal.Ignore(syscall.SIGPIPE) // so that the others are told when the output is closed
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	c, err := client.Connect(j.Addr, client.Config{
+		Name: j.Name, Game: j.Game, Version: j.GameVersion, Token: j.Token, AllowUnpinnedToken: j.AllowUnpinnedToken, Conditions: conditions,
+	})
+	if err != nil {
+		return usage.Fault(err)
+	}
+	input, out := &lineSender{client: c, state: j.Mode == "state"}, &eventPrinter{out: os.Stdout, json: j.JSON, client: c}
+	input.mode, _ = codec.ParseMode(j.Mode) // state is not a mode of messages
+
+	err = j.converse(ctx, c, input, out)
+	interrupted := ctx.Err() != nil
+	stop()
+	if closeErr := c.Close(); interrupted {
+		err = closeErr
+	}
+	ending := &codec.Error{Reason: codec.Left}
+	if err == nil || errors.As(err, &ending) || errors.As(err, &ending.Reason) {
+		err = errors.Join(err, out.closed(ending.Reason))
+	}
+	if err != nil {
+		return errors.New(visible.Text(err.Error()))
+	}
+	if skipped := input.skipped.Load(); skipped > 0 {
+		return fmt.Errorf("lines that were too long to send: %d", skipped)
+	}
+	return nil
+}
+
+// converse returns nil when the input has ended, and the relay has confirmed the leave.
+func (j *Command) converse(ctx context.Context, c *client.Client, input *lineSender, out *eventPrinter) error {
+	if err := c.Join(client.JoinRequest{Room: j.Room, Code: j.Code, Password: j.Password}).Wait(ctx); err != nil {
+		return err
+	}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	// Nobody waits for this goroutine, since a read of standard input cannot be interrupted.
+	go func() {
+		err := input.sendAll(ctx, os.Stdin)
+		if err == nil {
+			err = c.Leave().Wait(ctx)
+		}
+		// An event tells better why the session or the membership has ended.
+		if err != nil && c.Err() == nil && !errors.Is(err, codec.NotInRoom) {
+			fail(err)
+		}
+	}()
+	for {
+		event, err := c.Next(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case err != nil:
+			return err
+		case event.Type == client.Left && event.Reason == codec.Left:
+			return nil
+		case event.Type == client.Left:
+			return &codec.Error{Reason: event.Reason, Detail: event.Detail}
+		}
+		if err := out.print(&event); err != nil {
+			return err
+		}
+	}
+}

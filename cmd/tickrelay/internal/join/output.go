@@ -1,0 +1,100 @@
+package join
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"unicode/utf8"
+
+	"github.com/tickrelay/tickrelay/client"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/visible"
+	"github.com/tickrelay/tickrelay/codec"
+)
+
+// eventLine is a line of join's JSON. A pointer marks a field that is printed even when it is zero.
+type eventLine struct {
+	Event      string           `json:"event"`
+	ID         *codec.MemberID  `json:"id,omitempty"`
+	Host       *codec.MemberID  `json:"host,omitempty"`
+	Name       *string          `json:"name,omitempty"`
+	User       string           `json:"user,omitempty"`
+	From       *codec.MemberID  `json:"from,omitempty"`
+	Key        *uint32          `json:"key,omitempty"`
+	Data       *string          `json:"data,omitempty"`
+	Binary     []byte           `json:"data_base64,omitempty"` // the exact bytes of data that is not UTF-8
+	Properties codec.Properties `json:"properties,omitempty"`
+	Reason     codec.Reason     `json:"reason,omitempty"`
+	Detail     string           `json:"detail,omitempty"`
+}
+
+// eventPrinter writes one line for each event, with a single write.
+type eventPrinter struct {
+	out    io.Writer
+	json   bool
+	client *client.Client
+	names  map[codec.MemberID]string // of the members, as of the events printed so far
+}
+
+func (p *eventPrinter) print(e *client.Event) error {
+	who, data := p.label(e.From), string(e.Data)
+	var binary []byte
+	if !utf8.Valid(e.Data) {
+		binary = e.Data
+	}
+	switch e.Type {
+	case client.Joined:
+		p.names = map[codec.MemberID]string{0: "relay", e.From: "you"}
+		if room := p.client.Room(); room.Self != 0 {
+			fmt.Fprintln(os.Stderr, visible.Text(fmt.Sprintf("room %s, join code %s, %d Hz", room.Name, room.Code, room.TickRate)))
+		}
+		return p.line(eventLine{Event: "joined", ID: &e.From, Host: &e.Host}, "* joined as #%d; the host is #%d", e.From, e.Host)
+	case client.MemberJoined:
+		p.names[e.From] = e.Name
+		return p.line(eventLine{Event: "peer_joined", ID: &e.From, Name: &e.Name, User: e.User, Properties: e.Properties}, "* %s joined", p.label(e.From))
+	case client.MemberLeft:
+		delete(p.names, e.From)
+		return p.line(eventLine{Event: "peer_left", ID: &e.From, Reason: e.Reason}, "* %s is gone: %s", who, e.Reason)
+	case client.Message:
+		return p.line(eventLine{Event: "message", From: &e.From, Data: &data, Binary: binary}, "<%s> %s", who, data)
+	case client.State:
+		return p.line(eventLine{Event: "state", From: &e.From, Key: &e.ID.Key, Data: &data, Binary: binary}, "<%s> [%d] = %s", who, e.ID.Key, data)
+	case client.StateRemoved:
+		return p.line(eventLine{Event: "state_removed", From: &e.ID.Origin, Key: &e.ID.Key}, "* key %d of %s is removed", e.ID.Key, p.label(e.ID.Origin))
+	case client.HostChanged:
+		return p.line(eventLine{Event: "host_changed", ID: &e.Host}, "* the host is now %s", p.label(e.Host))
+	case client.MemberAway:
+		return p.line(eventLine{Event: "peer_away", ID: &e.From}, "* %s is away", who)
+	case client.MemberBack:
+		return p.line(eventLine{Event: "peer_back", ID: &e.From}, "* %s is back", who)
+	case client.MemberChanged:
+		return p.line(eventLine{Event: "peer_changed", ID: &e.From, Properties: e.Properties}, "* %s changed: %q", who, e.Properties)
+	case client.RoomChanged:
+		return p.line(eventLine{Event: "room_changed", From: &e.From, Properties: e.Properties}, "* %s changed the room: %q", who, e.Properties)
+	case client.Notice:
+		return p.line(eventLine{Event: "notice", Reason: e.Reason, Detail: e.Detail}, "* notice: %v", &codec.Error{Reason: e.Reason, Detail: e.Detail})
+	}
+	return nil
+}
+
+func (p *eventPrinter) closed(reason codec.Reason) error {
+	return p.line(eventLine{Event: "closed", Reason: reason}, "* closed: %s", reason)
+}
+
+// label puts the ID first, where no choice of name can pose as another member.
+func (p *eventPrinter) label(id codec.MemberID) string {
+	if name := p.names[id]; name != "" {
+		return fmt.Sprintf("#%d %s", id, name)
+	}
+	return fmt.Sprintf("#%d", id)
+}
+
+func (p *eventPrinter) line(object eventLine, format string, args ...any) error {
+	if p.json {
+		encoder := json.NewEncoder(visible.JSON{Out: p.out})
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(object)
+	}
+	_, err := fmt.Fprintln(p.out, visible.Text(fmt.Sprintf(format, args...)))
+	return err
+}

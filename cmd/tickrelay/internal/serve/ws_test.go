@@ -1,0 +1,90 @@
+package serve
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/tickrelay/tickrelay/client"
+	"github.com/tickrelay/tickrelay/relay"
+)
+
+func TestWebSocketFlagsAreChecked(t *testing.T) {
+	for want, flags := range map[string]wsFlags{
+		"need --ws":          {Origins: []string{"*"}},
+		"--ws must be":       {Address: "7778"},
+		"go together":        {Address: ":0", Cert: "cert.pem"},
+		"missing.pem":        {Address: ":0", Cert: "missing.pem", Key: "missing.pem"},
+		"--ws-origin":        {Address: ":0", Origins: []string{"https://game.example/"}},
+		"--ws-trusted-proxy": {Address: ":0", TrustedProxies: []string{"10.0.0.0/8", "::1", "proxy"}},
+	} {
+		if err := flags.configure(new(relay.Config)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
+
+// writeWSCertificate writes a new certificate and its key, and returns what trusts only that.
+func writeWSCertificate(t *testing.T, path string, modified time.Time) *tls.Config {
+	public, private, noKey := ed25519.GenerateKey(nil)
+	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
+	certificate, noCertificate := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	key, notEncoded := x509.MarshalPKCS8PrivateKey(private)
+	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	if err := errors.Join(noKey, noCertificate, notEncoded, os.WriteFile(path, both, 0o600), os.Chtimes(path, modified, modified)); err != nil {
+		t.Fatal(err)
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(both)
+	return &tls.Config{RootCAs: roots}
+}
+
+func TestWebSocketServesTLSAndFollowsItsCertificate(t *testing.T) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	file := filepath.Join(t.TempDir(), "both.pem")
+	first := writeWSCertificate(t, file, time.Now().Add(-time.Hour))
+	flags, config := wsFlags{Address: "127.0.0.1:0", Cert: file, Key: file}, relay.Config{Address: "127.0.0.1:0"}
+	notConfigured := flags.configure(&config)
+	server, err := relay.Listen(config)
+	if err = errors.Join(notConfigured, err); err != nil {
+		t.Fatal(err)
+	}
+	go func() { _ = server.Serve(ctx) }()
+	defer server.Close()
+	stop, err := flags.start(ctx, server, zerolog.Nop())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stop()
+	wantAccepted := func(trust *tls.Config, want bool) {
+		t.Helper()
+		c, err := client.Dial(ctx, flags.url, client.Config{TLS: trust, Token: "token", ConnectTimeout: 30 * time.Second})
+		if err == nil {
+			defer c.Close()
+		}
+		if (err == nil) != want {
+			t.Fatalf("dialling %s: %v", flags.url, err)
+		}
+	}
+	wantAccepted(first, true)
+	renewed := writeWSCertificate(t, file, time.Now().Add(-time.Minute))
+	wantAccepted(renewed, true)
+	wantAccepted(first, false)
+	if err := os.WriteFile(file, []byte("half written"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	wantAccepted(renewed, true)
+}
