@@ -14,6 +14,7 @@ import (
 	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/join"
 	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/keygen"
 	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/loadtest"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/logging"
 	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/ping"
 	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/serve"
 	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/token"
@@ -58,14 +59,27 @@ func run(args []string) error {
 	return selected.Run(serve.Version(buildVersion()))
 }
 
+// printError does not wait long for the reader of a relay's log: a relay that has failed must end, to be restarted.
+func printError(args []string, err error) {
+	var text string
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		text += "tickrelay: " + visible.Text(line) + "\n"
+	}
+	runsRelay := len(args) > 0 && (args[0] == "serve" || args[0] == "demo")
+	if runsRelay {
+		logging.WriteLast(text)
+	} else {
+		fmt.Fprint(os.Stderr, text)
+	}
+}
+
 func main() {
-	err := run(os.Args[1:])
+	args := os.Args[1:]
+	err := run(args)
 	if err == nil {
 		return
 	}
-	for line := range strings.SplitSeq(err.Error(), "\n") {
-		fmt.Fprintln(os.Stderr, "tickrelay:", visible.Text(line))
-	}
+	printError(args, err)
 	if usage.IsFault(err) {
 		os.Exit(2)
 	}

@@ -29,10 +29,19 @@ type servedRelay struct {
 
 func startServe(t *testing.T, args ...string) *servedRelay {
 	t.Helper()
+	return startServeLoggingTo(t, nil, args...)
+}
+
+// startServeLoggingTo keeps the log in the result, unless it is given a file for it.
+func startServeLoggingTo(t *testing.T, log *os.File, args ...string) *servedRelay {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	r := &servedRelay{t: t, ctx: ctx, toolRun: newToolRun(t, append([]string{"serve", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"}, args...)...)}
 	r.Stdout = nil
+	if log != nil {
+		r.Stderr = log
+	}
 	output, err := r.StdoutPipe()
 	r.must(err)
 	r.begin(t)

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
@@ -30,6 +31,9 @@ type Config struct {
 
 	DrainTimeout time.Duration // of a drain request that names none; 30 s
 	Version      string        // of the program, for the dashboard and the metrics
+
+	// DroppedLogLines is where the program counts the lines that its log drops, for the metrics. It may be nil.
+	DroppedLogLines *atomic.Uint64
 }
 
 type api struct {
@@ -68,7 +72,7 @@ func (a *api) handlers(pages fs.FS) map[string]http.Handler {
 		"GET /assets/{file}": http.StripPrefix("/assets", http.FileServerFS(pages)),
 		"GET /healthz":       http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }),
 		"GET /readyz":        http.HandlerFunc(a.ready),
-		"GET /metrics":       metricsHandler(a.server, a.config.Version),
+		"GET /metrics":       metricsHandler(a.server, a.config),
 		"/debug/pprof/":      a.guard(profileHandler()),
 		"/v1/":               a.guard(a.v1()),
 	}

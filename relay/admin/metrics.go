@@ -1,8 +1,10 @@
 package admin
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -12,17 +14,19 @@ import (
 	"github.com/tickrelay/tickrelay/relay"
 )
 
-func metricsHandler(server *relay.Server, version string) http.Handler {
+func metricsHandler(server *relay.Server, config Config) http.Handler {
+	ours := collector{server: server, version: config.Version, droppedLogLines: cmp.Or(config.DroppedLogLines, new(atomic.Uint64))}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{server, version}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(ours, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	// A compressor would take a megabyte, for a page of 15 kB.
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 8})
 }
 
 // collector reads the relay's own counters at each scrape, so metrics add nothing to the packet path.
 type collector struct {
-	server  *relay.Server
-	version string
+	server          *relay.Server
+	version         string
+	droppedLogLines *atomic.Uint64
 }
 
 func (c collector) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, out) }
@@ -49,6 +53,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	m.counter("resends_total", "Reliable frames that were sent again.", s.Resends)
 	m.counter("ticks_total", "Ticks that rooms ran.", s.Ticks)
 	m.counter("tick_overruns_total", "Ticks that were skipped because their room ran late.", s.SkippedTicks)
+	m.counter("dropped_log_lines_total", "Lines that the log's output did not take.", c.droppedLogLines.Load())
 	m.counters("drops_total", "Datagrams, messages and state values that were dropped.", "cause", s.Drops)
 	m.counters("closes_total", "Sessions that ended.", "reason", closesByLabel(s.Closes))
 

@@ -13,9 +13,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/flagvalue"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/logging"
 	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/usage"
-	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/visible"
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/arena"
 	"github.com/tickrelay/tickrelay/internal/demo"
@@ -44,6 +46,8 @@ func (c *Command) Run() error {
 	if _, _, err := flagvalue.SplitListenAddress(c.HTTP); err != nil {
 		return usage.Fault(fmt.Errorf("--http %w", err))
 	}
+	out := logging.Open(logging.Flags{})
+	defer out.Close()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
@@ -57,10 +61,10 @@ func (c *Command) Run() error {
 		return fmt.Errorf("%w (choose another address with --listen)", err)
 	}
 	defer server.Close()
-	return c.serve(ctx, server, listener)
+	return c.serve(ctx, server, listener, out)
 }
 
-func (c *Command) serve(ctx context.Context, server *relay.Server, listener net.Listener) error {
+func (c *Command) serve(ctx context.Context, server *relay.Server, listener net.Listener, out *logging.Output) error {
 	sockets, err := ws.New(server, ws.Config{})
 	if err != nil {
 		return err
@@ -80,7 +84,7 @@ func (c *Command) serve(ctx context.Context, server *relay.Server, listener net.
 		running.Wait()
 	}()
 
-	if err := c.fillRoom(ctx, server); err != nil && ctx.Err() == nil {
+	if err := c.fillRoom(ctx, server, out.Log); err != nil && ctx.Err() == nil {
 		return err
 	}
 	running.Go(func() { failed <- web.Serve(listener) })
@@ -88,7 +92,7 @@ func (c *Command) serve(ctx context.Context, server *relay.Server, listener net.
 	if page.IP.IsUnspecified() {
 		page = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: page.Port}
 	}
-	fmt.Printf("listening on %s (UDP), with %d bots\nopen http://%s/ in two windows; Ctrl-C stops\n", server.Addr(), c.Bots, page)
+	fmt.Fprintf(out.Stdout, "listening on %s (UDP), with %d bots\nopen http://%s/ in two windows; Ctrl-C stops\n", server.Addr(), c.Bots, page)
 	select {
 	case <-ctx.Done():
 		return nil
@@ -98,7 +102,7 @@ func (c *Command) serve(ctx context.Context, server *relay.Server, listener net.
 }
 
 // fillRoom opens the game's room, and starts the bots. They end with the relay.
-func (c *Command) fillRoom(ctx context.Context, server *relay.Server) error {
+func (c *Command) fillRoom(ctx context.Context, server *relay.Server, log zerolog.Logger) error {
 	options := arena.RoomOptions()
 	if c.Bots > 0 { // the page shows its controls in a room that has these
 		options.Properties[lossProperty], options.Properties[delayProperty] = "0", "0"
@@ -114,7 +118,7 @@ func (c *Command) fillRoom(ctx context.Context, server *relay.Server) error {
 				return
 			}
 			if err := bot.play(); !errors.Is(err, codec.Shutdown) && ctx.Err() == nil {
-				fmt.Fprintf(os.Stderr, "bot %d stopped: %s\n", number, visible.Text(err.Error()))
+				log.Warn().Int("bot", number).Err(err).Msg("a bot stopped")
 			}
 			_ = bot.client.Close() // it is out of the room already
 		}()

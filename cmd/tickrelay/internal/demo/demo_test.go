@@ -12,8 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/tickrelay/tickrelay/client"
 	"github.com/tickrelay/tickrelay/client/typed"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/logging"
 	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/usage"
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/arena"
@@ -33,7 +36,9 @@ func TestDemoServesThePageAndBotsThatObeyItsControls(t *testing.T) {
 	server, err := relay.Listen(relay.Config{Address: "127.0.0.1:0"})
 	must(err)
 	ended := make(chan error)
-	go func() { ended <- (&Command{Bots: 3}).serve(ctx, server, listener) }()
+	go func() {
+		ended <- (&Command{Bots: 3}).serve(ctx, server, listener, &logging.Output{Log: zerolog.Nop(), Stdout: io.Discard})
+	}()
 	defer func() {
 		stop()
 		must(<-ended)

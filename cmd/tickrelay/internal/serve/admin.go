@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	stdlog "log"
 	"net"
 	"net/http"
 	"net/netip"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/flagvalue"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/logging"
 	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/settings"
 	"github.com/tickrelay/tickrelay/relay"
 	"github.com/tickrelay/tickrelay/relay/admin"
@@ -60,12 +60,13 @@ func (f *adminFlags) configure(*relay.Config) error {
 	return nil
 }
 
-func (f *adminFlags) start(_ context.Context, server *relay.Server, log zerolog.Logger) (func(), error) {
+func (f *adminFlags) start(_ context.Context, server *relay.Server, out *logging.Output) (func(), error) {
 	if f.Admin == "" {
 		return nil, nil
 	}
 	handler, err := admin.New(server, admin.Config{
 		Token: f.AdminToken, NoToken: f.AdminToken == "", DrainTimeout: max(f.drainTimeout, time.Nanosecond), Version: string(f.version),
+		DroppedLogLines: &out.Dropped,
 	})
 	if err != nil {
 		return nil, err
@@ -79,19 +80,19 @@ func (f *adminFlags) start(_ context.Context, server *relay.Server, log zerolog.
 	}
 	scheme := "http"
 	if listener = netutil.LimitListener(listener, maxAdminConnections); f.certificate != nil {
-		scheme, listener = "https", tls.NewListener(listener, f.certificate.tlsConfig(log))
+		scheme, listener = "https", tls.NewListener(listener, f.certificate.tlsConfig(out.Log))
 	}
 	web := &http.Server{
-		Handler:           logChanges(handler, log),
+		Handler:           logChanges(handler, out.Log),
 		ReadHeaderTimeout: 5 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 90 * time.Second, MaxHeaderBytes: 16 << 10,
-		ReadTimeout: 30 * time.Second, ErrorLog: stdlog.New(debugLog{log}, "", 0),
+		ReadTimeout: 30 * time.Second, ErrorLog: logging.Standard(out.Log, zerolog.DebugLevel),
 	}
 	go func() {
 		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Error().Err(err).Msg("the admin port has stopped")
+			out.Log.Error().Err(err).Msg("the admin port has stopped")
 		}
 	}()
-	fmt.Printf("admin %s://%s\n", scheme, listener.Addr())
+	fmt.Fprintf(out.Stdout, "admin %s://%s\n", scheme, listener.Addr())
 	return func() {
 		// The answer to a drain request may still be on its way.
 		ctx, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
@@ -147,12 +148,4 @@ func logChanges(next http.Handler, log zerolog.Logger) http.Handler {
 			log.Info().Str("from", r.RemoteAddr).Str("method", r.Method).Str("url", r.URL.RequestURI()).Msg("admin request")
 		}
 	})
-}
-
-// debugLog takes the lines of a standard logger.
-type debugLog struct{ log zerolog.Logger }
-
-func (d debugLog) Write(line []byte) (int, error) {
-	d.log.Debug().Msg(strings.TrimSpace(string(line)))
-	return len(line), nil
 }

@@ -5,8 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/rs/zerolog"
-
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/logging"
 	"github.com/tickrelay/tickrelay/relay"
 	"github.com/tickrelay/tickrelay/relay/auth"
 )
@@ -37,9 +36,9 @@ func (f *authFlags) configure(config *relay.Config) (err error) {
 	return nil
 }
 
-func (f *authFlags) start(_ context.Context, _ *relay.Server, log zerolog.Logger) (func(), error) {
+func (f *authFlags) start(_ context.Context, _ *relay.Server, out *logging.Output) (func(), error) {
 	if len(f.TokenKey) > 0 {
-		log.Info().Int("keys", len(f.TokenKey)).Str("audience", f.TokenAudience).Msg("clients must sign in")
+		out.Log.Info().Int("keys", len(f.TokenKey)).Str("audience", f.TokenAudience).Msg("clients must sign in")
 	}
 	return nil, nil
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/rs/zerolog"
 
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/logging"
 	"github.com/tickrelay/tickrelay/relay"
 	"github.com/tickrelay/tickrelay/relay/cluster"
 )
@@ -83,7 +83,7 @@ func (f *clusterFlags) natsOptions() (options []nats.Option, err error) {
 	return options, nil
 }
 
-func (f *clusterFlags) start(ctx context.Context, server *relay.Server, _ zerolog.Logger) (func(), error) {
+func (f *clusterFlags) start(ctx context.Context, server *relay.Server, out *logging.Output) (func(), error) {
 	if f.Cluster == "" {
 		return nil, nil
 	}
@@ -93,6 +93,6 @@ func (f *clusterFlags) start(ctx context.Context, server *relay.Server, _ zerolo
 	if err != nil {
 		return nil, err
 	}
-	fmt.Printf("cluster %s as %s\n", f.config.Name, f.Advertise)
+	fmt.Fprintf(out.Stdout, "cluster %s as %s\n", f.config.Name, f.Advertise)
 	return node.Close, nil
 }

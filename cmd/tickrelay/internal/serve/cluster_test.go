@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"io"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/nats-io/nkeys"
 	"github.com/rs/zerolog"
 
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/logging"
 	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/usage"
 	"github.com/tickrelay/tickrelay/internal/testkit/fixture"
 	"github.com/tickrelay/tickrelay/internal/testkit/natstest"
@@ -48,7 +50,7 @@ func joinByClusterFlags(flags clusterFlags) error {
 	}
 	server := fixture.Must(relay.Listen(config))
 	defer server.Close()
-	stop, err := flags.start(context.Background(), server, zerolog.Nop())
+	stop, err := flags.start(context.Background(), server, &logging.Output{Log: zerolog.Nop(), Stdout: io.Discard})
 	if err == nil {
 		stop()
 	}

@@ -3,8 +3,7 @@ package serve
 import (
 	"context"
 
-	"github.com/rs/zerolog"
-
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/logging"
 	"github.com/tickrelay/tickrelay/relay"
 )
 
@@ -13,5 +12,5 @@ type part interface {
 	// configure checks the part's flags, and changes the relay's settings before it is bound.
 	configure(config *relay.Config) error
 	// start runs when the relay is bound, and before it serves. stop runs after the relay has stopped, and may be nil.
-	start(ctx context.Context, server *relay.Server, log zerolog.Logger) (stop func(), err error)
+	start(ctx context.Context, server *relay.Server, out *logging.Output) (stop func(), err error)
 }

@@ -67,7 +67,9 @@ func (c *Command) parts() []part {
 // Run serves until a signal, or the admin API, has drained the relay.
 func (c *Command) Run(version Version) error {
 	c.Admin.version = version
-	log := c.Log.Logger(os.Stderr)
+	out := logging.Open(c.Log)
+	defer out.Close()
+	log := out.Log
 	c.settings.WarnOfMisspeltVariables(log)
 	config, err := c.relayConfig(&log)
 	if err != nil {
@@ -83,8 +85,6 @@ func (c *Command) Run(version Version) error {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
-	// Games must not end because whatever read the output has gone.
-	signal.Ignore(syscall.SIGPIPE)
 
 	server, err := relay.Listen(config)
 	if err != nil {
@@ -93,9 +93,9 @@ func (c *Command) Run(version Version) error {
 	defer server.Close()
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	fmt.Printf("listening on %s (UDP)\nkey %s\naddress %s\n", server.Addr(), server.PublicKey(), server.URL())
+	fmt.Fprintf(out.Stdout, "listening on %s (UDP)\nkey %s\naddress %s\n", server.Addr(), server.PublicKey(), server.URL())
 	for _, part := range c.parts() {
-		stop, err := part.start(ctx, server, log)
+		stop, err := part.start(ctx, server, out)
 		if err != nil {
 			return err
 		}

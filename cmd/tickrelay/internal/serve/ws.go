@@ -12,9 +12,8 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/flagvalue"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/logging"
 	"github.com/tickrelay/tickrelay/relay"
 	"github.com/tickrelay/tickrelay/relay/ws"
 )
@@ -79,7 +78,7 @@ func (f *wsFlags) configure(config *relay.Config) error {
 	return nil
 }
 
-func (f *wsFlags) start(_ context.Context, server *relay.Server, log zerolog.Logger) (func(), error) {
+func (f *wsFlags) start(_ context.Context, server *relay.Server, out *logging.Output) (func(), error) {
 	if f.Address == "" {
 		return nil, nil
 	}
@@ -93,7 +92,7 @@ func (f *wsFlags) start(_ context.Context, server *relay.Server, log zerolog.Log
 	}
 	scheme, bound := "ws", *listener.Addr().(*net.TCPAddr)
 	if f.certificate != nil {
-		scheme, listener = "wss", tls.NewListener(listener, f.certificate.tlsConfig(log))
+		scheme, listener = "wss", tls.NewListener(listener, f.certificate.tlsConfig(out.Log))
 	}
 	if bound.IP.IsUnspecified() {
 		bound.IP = net.IPv4(127, 0, 0, 1)
@@ -104,10 +103,10 @@ func (f *wsFlags) start(_ context.Context, server *relay.Server, log zerolog.Log
 	}
 	web.SetKeepAlivesEnabled(false)
 	f.url = scheme + "://" + bound.String()
-	fmt.Println("websocket", f.url)
+	fmt.Fprintln(out.Stdout, "websocket", f.url)
 	go func() {
 		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Error().Err(err).Msg("the WebSocket listener failed")
+			out.Log.Error().Err(err).Msg("the WebSocket listener failed")
 		}
 	}()
 	return func() {

@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tickrelay/tickrelay/client"
+	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/logging"
 	"github.com/tickrelay/tickrelay/relay"
 )
 
@@ -64,7 +66,7 @@ func TestWebSocketServesTLSAndFollowsItsCertificate(t *testing.T) {
 	}
 	go func() { _ = server.Serve(ctx) }()
 	defer server.Close()
-	stop, err := flags.start(ctx, server, zerolog.Nop())
+	stop, err := flags.start(ctx, server, &logging.Output{Log: zerolog.Nop(), Stdout: io.Discard})
 	if err != nil {
 		t.Fatal(err)
 	}
