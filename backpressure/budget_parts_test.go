@@ -29,14 +29,14 @@ func TestBaseRoundTripIsTheLowestOfLate(t *testing.T) {
 		t.Errorf("without a sample: %v", got)
 	}
 	base.add(0, 30*ms)
-	for second := time.Duration(1); second <= 30; second++ {
-		base.add(second*time.Second, 50*ms)
+	for now := time.Second; now <= 30*time.Second; now += time.Second {
+		base.add(now, 50*ms)
 		want := 30 * ms
-		if second >= 22 {
+		if now >= 22*time.Second {
 			want = 50 * ms
 		}
 		if got := base.get(); got != want {
-			t.Fatalf("after %d s: %v, want %v", second, got, want)
+			t.Fatalf("after %v: %v, want %v", now, got, want)
 		}
 	}
 }
@@ -57,10 +57,10 @@ func TestPlateauIsALevelRoundTrip(t *testing.T) {
 func TestQueueStandsOnlyAfterThreeSeparateSamples(t *testing.T) {
 	const ms = time.Millisecond
 	var q standingQueue
-	for _, at := range []time.Duration{10, 11, 12, 14, 15} {
-		q.add(at*ms, 80*ms, false)
+	for _, at := range []time.Duration{10 * ms, 11 * ms, 12 * ms, 14 * ms, 15 * ms} {
+		q.add(at, 80*ms, false)
 		if got := q.delay(); got != 0 {
-			t.Fatalf("a queue of %v stands at %d ms", got, at)
+			t.Fatalf("a queue of %v stands at %v", got, at)
 		}
 	}
 	q.add(20*ms, 90*ms, false)
@@ -190,8 +190,8 @@ func TestBulkYieldsToAShorterQueueThanFreshData(t *testing.T) {
 }
 
 func TestCutDrainsTheQueue(t *testing.T) {
-	for queueing, want := range map[time.Duration]float64{10: 90_000, 100: 75_000, 1000: 50_000} {
-		b := budgetUnderQueue(queueing * time.Millisecond)
+	for millis, want := range map[int]float64{10: 90_000, 100: 75_000, 1000: 50_000} {
+		b := budgetUnderQueue(time.Duration(millis) * time.Millisecond)
 		b.cutForQueue()
 		wantAbout(t, "the rate", b.bucket.rate, want)
 	}

@@ -110,8 +110,8 @@ func TestFreshDataKeepsItsRateUnderAShortQueue(t *testing.T) {
 	link := budgetLink{bandwidth: 500_000, roundTrip: 40 * time.Millisecond, freshRate: 100_000, bulk: true}.start(1)
 	link.run(2 * time.Second)
 	for range 10 {
-		for _, othersQueue := range []time.Duration{25, 35, 45, 55, 45, 35} {
-			link.roundTrip = (40 + othersQueue) * time.Millisecond
+		for _, othersMillis := range []int{25, 35, 45, 55, 45, 35} {
+			link.roundTrip = time.Duration(40+othersMillis) * time.Millisecond
 			if got := link.run(100 * time.Millisecond); got.freshShare < 0.9 {
 				t.Fatalf("at %v: %+v", link.now, got)
 			}
