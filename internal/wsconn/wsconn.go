@@ -22,6 +22,8 @@ const Subprotocol = "tickrelay.datagrams.v1"
 const (
 	// writeQueue is a burst of the sender's budget. What does not fit is lost, and the sender slows down.
 	writeQueue = 256 << 10
+	// writePatience ends a connection whose peer has stopped reading, so that it cannot keep its queue for ever.
+	writePatience = 30 * time.Second
 	// closeGrace is how long the last datagrams, which say why a session ends, may take to leave.
 	closeGrace = 250 * time.Millisecond
 )
@@ -39,10 +41,10 @@ type Conn struct {
 	written       chan struct{}
 }
 
-// New takes over the socket.
-func New(socket *websocket.Conn, local, remote net.Addr) *Conn {
+// New takes over the socket. The account, which may be nil, is charged for what waits to be written.
+func New(socket *websocket.Conn, local, remote net.Addr, account datagram.Account) *Conn {
 	c := &Conn{
-		socket: socket, local: local, remote: remote, queue: datagram.NewQueue(writeQueue),
+		socket: socket, local: local, remote: remote, queue: datagram.NewQueue(writeQueue, account),
 		closing: make(chan struct{}), written: make(chan struct{}),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
@@ -53,20 +55,32 @@ func New(socket *websocket.Conn, local, remote net.Addr) *Conn {
 
 func (c *Conn) writeQueued() {
 	defer close(c.written)
+	defer c.queue.Close()
 	defer c.cancel()
 	defer c.socket.CloseNow() //nolint:errcheck // nobody is left to tell
+	stuck := time.AfterFunc(writePatience, c.cancel)
+	stuck.Stop()
 	for open := true; open; {
 		select {
 		case <-c.queue.Ready():
 		case <-c.closing:
 			open = false
 		}
-		for datagram := range c.queue.Drain() {
-			if c.socket.Write(c.ctx, websocket.MessageBinary, datagram) != nil {
-				return
-			}
+		if !c.writeWaiting(stuck) {
+			return
 		}
 	}
+}
+
+func (c *Conn) writeWaiting(stuck *time.Timer) (ok bool) {
+	stuck.Reset(writePatience)
+	defer stuck.Stop()
+	for datagram := range c.queue.Drain() {
+		if c.socket.Write(c.ctx, websocket.MessageBinary, datagram) != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // Read takes one datagram into b, which must be longer than any. A message that cannot be a datagram is a *[codec.Error].
@@ -88,9 +102,12 @@ func (c *Conn) Read(b []byte) (int, error) {
 	return 0, err
 }
 
-// Write queues a copy of the datagram, or drops it. It never blocks.
+// Push queues a copy of the datagram, or drops it and returns false. It never blocks.
+func (c *Conn) Push(datagram []byte) bool { return c.queue.Push(datagram) }
+
+// Write is Push, for a caller that treats a drop as the network's loss.
 func (c *Conn) Write(datagram []byte) (int, error) {
-	c.queue.Push(datagram)
+	c.Push(datagram)
 	return len(datagram), nil
 }
 

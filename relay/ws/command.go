@@ -73,6 +73,16 @@ func parseCommands(message []byte) ([]command, error) {
 	return commands, nil
 }
 
+// queuedCost returns the cost of the commands that are not handled at once.
+func queuedCost(commands []command) (cost int) {
+	for i := range commands {
+		if c := &commands[i]; c.Op != opAck && c.Op != opPing {
+			cost += c.cost
+		}
+	}
+	return cost
+}
+
 func (c *command) parse(encoded []byte) error {
 	if err := codec.Unmarshal(encoded, c); err != nil {
 		return err

@@ -21,7 +21,7 @@ const datagramSilence = 30 * time.Second
 
 // serveDatagrams passes a client's own datagrams to the relay, and the relay's back.
 func (h *Handler) serveDatagrams(socket *websocket.Conn, remote netip.AddrPort) {
-	conn := wsconn.New(socket, nil, net.TCPAddrFromAddrPort(remote))
+	conn := wsconn.New(socket, nil, net.TCPAddrFromAddrPort(remote), h.memory.queues)
 	defer conn.Wait()
 	defer conn.Close()
 	defer context.AfterFunc(h.ctx, func() { _ = conn.Close() })()
@@ -31,7 +31,11 @@ func (h *Handler) serveDatagrams(socket *websocket.Conn, remote netip.AddrPort) 
 	}
 	silence := time.AfterFunc(h.config.HelloTimeout, func() { refuse(codec.Timeout.With("the client sent nothing")) })
 	defer silence.Stop()
-	path := &transport.Stream{Remote: remote, Deliver: func(datagram []byte) { _, _ = conn.Write(datagram) }}
+	path := &transport.Stream{Remote: remote, Deliver: func(datagram []byte) {
+		if !conn.Push(datagram) {
+			h.countDrop()
+		}
+	}}
 	for buffer := make([]byte, session.MaxDatagram+1); ; {
 		n, err := conn.Read(buffer)
 		if err == nil && n < session.MinClientPacket {
@@ -44,6 +48,6 @@ func (h *Handler) serveDatagrams(socket *websocket.Conn, remote netip.AddrPort) 
 			return
 		}
 		silence.Reset(datagramSilence)
-		h.receive(path, buffer[:n])
+		h.relay.Receive(path, buffer[:n])
 	}
 }

@@ -77,6 +77,8 @@ func (g *gateway) sendEvents(now time.Duration) (due time.Duration) {
 	}
 	taken, freed := g.taken-g.reported.Taken, g.reported.Queued-g.player.Stats(now).SendQueue
 	switch due = g.reportedAt + reportDelay; {
+	case g.socket.paused.Load() && now >= g.reportedAt+pingInterval:
+		// Its pings are not being read, and without a frame it would take the connection for dead.
 	case taken == 0 && freed <= 0:
 		return session.Never
 	case now < due && taken < reportCommands && max(freed, -freed) < reportBytes:
@@ -118,6 +120,7 @@ func (g *gateway) collect(now time.Duration, size int) (all, reliable events) {
 			reliable.add(encoded)
 		}
 	}
+	g.encoder.trim()
 	for i := range g.replies {
 		g.replies[i].behind -= passed
 	}

@@ -102,14 +102,19 @@ func (w *eventEncoder) encode(e *player.Event) events {
 	return encodeControl(&control)
 }
 
+// trim lets go of a buffer that a large event has left, since nothing is charged for it.
+func (w *eventEncoder) trim() {
+	if w.buffer.Cap() > chunkSize {
+		w.buffer = bytes.Buffer{}
+	}
+}
+
 // array ignores errors, since a bytes.Buffer has none.
 func (w *eventEncoder) array(kind uint64, e *player.Event, first, second uint64) events {
 	if w.encoder == nil {
 		w.encoder = msgpack.NewEncoder(&w.buffer)
 	}
-	if w.buffer.Reset(); w.buffer.Cap() > maxEnvelope {
-		w.buffer = bytes.Buffer{}
-	}
+	w.buffer.Reset()
 	_ = w.encoder.EncodeArrayLen(6)
 	for _, number := range [...]uint64{kind, uint64(e.From), first, second, e.Tick} {
 		_ = w.encoder.EncodeUint(number)

@@ -29,10 +29,10 @@ const (
 
 // arrival is what a socket's reader hands to a gateway.
 type arrival struct {
-	socket   *socket
-	resume   *command
-	commands []command
-	err      error // the socket is of no more use
+	socket *socket
+	resume *command
+	batch
+	err error // the socket is of no more use
 }
 
 // gateway plays the UDP protocol for one client that speaks commands and events. It outlives its
@@ -50,19 +50,20 @@ type gateway struct {
 	buffer    [session.MaxDatagram]byte
 	flushBy   time.Duration // kept, since a deadline for pacing moves with the time of asking
 
-	socket             *socket // nil while the client is away
+	socket             *socket   // nil while the client is away
+	writers            []*socket // it, and earlier ones that may still hold frames
 	secret, usedSecret digest
 	heard              time.Duration
 	quiet              bool // the relay hears nothing, so that it shows the member as away
 	leaving            bool // the client closed its socket on purpose
 	endBy              time.Duration
-	held               int // its part of the handler's buffered bytes
+	charges            charges
 
 	upstream
 	downstream
 }
 
-func (h *Handler) startGateway(s *socket, connect *codec.Control, rest []command) (*gateway, error) {
+func (h *Handler) startGateway(s *socket, connect *codec.Control, rest []command, commands *holding) (*gateway, error) {
 	p, err := player.New(0, player.Config{
 		Connect: codec.Control{
 			Name: connect.Name, Game: connect.Game, Version: connect.Version, Token: connect.Token, Data: connect.Data, Ticket: connect.Ticket,
@@ -77,11 +78,13 @@ func (h *Handler) startGateway(s *socket, connect *codec.Control, rest []command
 	}
 	g := &gateway{
 		handler: h, began: time.Now(), arrivals: make(chan arrival), done: make(chan struct{}),
-		player: p, datagrams: datagram.NewQueue(streamQueue), endBy: session.Never,
+		player: p, datagrams: datagram.NewQueue(streamQueue, h.memory.queues), endBy: session.Never,
+		charges: charges{commands: commands, events: &holding{pool: &h.memory.events}},
 	}
 	g.readLimit.Store(maxEnvelope)
 	g.attach(0, s)
 	g.accept(0, rest)
+	g.account(0)
 	place := s.place.share()
 	go func() {
 		defer place.release()
@@ -104,8 +107,9 @@ func (g *gateway) now() time.Duration { return time.Since(g.began) }
 
 func (g *gateway) attach(now time.Duration, s *socket) {
 	g.socket, g.heard, g.leaving = s, now, false
+	g.writers = append(g.writers, s)
 	if g.stream == nil || g.stream.Remote != s.remote {
-		g.stream = &transport.Stream{Remote: s.remote, Deliver: g.datagrams.Push}
+		g.stream = &transport.Stream{Remote: s.remote, Deliver: g.deliver}
 		g.player.Moved(now, false)
 	}
 	g.window.restart(now)
@@ -114,8 +118,14 @@ func (g *gateway) attach(now time.Duration, s *socket) {
 	s.send(encodeFrame(first, events{}))
 }
 
+// deliver runs on the relay's goroutines.
+func (g *gateway) deliver(datagram []byte) {
+	if !g.datagrams.Push(datagram) {
+		g.handler.countDrop()
+	}
+}
+
 func (g *gateway) run() {
-	g.handler.gateways.Add(1)
 	defer g.release()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -141,6 +151,7 @@ func (g *gateway) run() {
 }
 
 func (g *gateway) handle(now time.Duration, a arrival) {
+	g.charges.commandBytes += a.charged
 	switch {
 	case a.resume != nil:
 		g.resume(now, a.socket, a.resume)
@@ -200,16 +211,31 @@ func (g *gateway) service(now time.Duration) (due time.Duration) {
 		due = min(due, g.flushBy)
 	}
 	g.account(now)
+	if g.charges.refused {
+		due = min(due, now+memoryRetry)
+	}
 	if g.player.Err() != nil {
 		g.endBy = min(g.endBy, now+g.seatTime())
 	}
 	return due
 }
 
+// receive drops the datagrams for which there is no memory. The relay then keeps what was reliable, and slows down.
 func (g *gateway) receive(now time.Duration) {
+	received := 0
 	for datagram := range g.datagrams.Drain() {
+		if len(datagram) > smallDatagram {
+			if !g.chargeEvents(now, true) {
+				g.handler.countDrop()
+				continue
+			}
+			received += len(datagram)
+		}
 		g.player.Receive(now, datagram)
 		g.placeReplies(now)
+	}
+	if received > 0 {
+		g.charges.events.advance(g.began.Add(now), received)
 	}
 	g.readLimit.Store(int64(g.player.Limits().Reliable + maxEnvelope))
 }
@@ -232,19 +258,6 @@ func (g *gateway) watchClient(now time.Duration) {
 	}
 }
 
-// account closes a session that holds more than its share while the handler is over its limit.
-func (g *gateway) account(now time.Duration) {
-	h, stats := g.handler, g.player.Stats(now)
-	held := g.inboxCost + g.replyBytes + g.window.bytes + stats.SendQueue + stats.Reassembly + stats.ReceiveBytes
-	if held == g.held {
-		return
-	}
-	total, limit := h.buffered.Add(int64(held-g.held)), int64(h.config.MaxBuffered)
-	if g.held = held; total > limit && int64(held) > limit/h.gateways.Load() {
-		g.expel(now, codec.OutOfMemory.With("the relay is out of buffer memory, and this session held more than its share"))
-	}
-}
-
 func (g *gateway) finished(now time.Duration) bool {
 	if g.player.Err() == nil {
 		return false
@@ -261,8 +274,8 @@ func (g *gateway) release() {
 	g.player.Flush(g.now(), g) // its farewell
 	h.secrets.revoke(&g.secret)
 	h.secrets.revoke(&g.usedSecret)
-	h.buffered.Add(-int64(g.held))
-	h.gateways.Add(-1)
+	g.datagrams.Close()
+	g.charges.release(time.Now())
 	close(g.done)
 }
 
@@ -270,4 +283,4 @@ func (g *gateway) release() {
 func (g *gateway) Buffer() []byte { return g.buffer[:0] }
 
 // Send implements session.Output.
-func (g *gateway) Send(n int) { g.handler.receive(g.stream, g.buffer[:n]) }
+func (g *gateway) Send(n int) { g.handler.relay.Receive(g.stream, g.buffer[:n]) }

@@ -12,8 +12,9 @@ import (
 const secretSize = 32
 
 var (
-	errUnknownSecret = codec.Reset.With("the relay knows no session with this secret; its seat may have timed out")
-	errCut           = codec.TryAgain.With("the connection failed")
+	errUnknownSecret  = codec.Reset.With("the relay knows no session with this secret; its seat may have timed out")
+	errResumedTooSoon = codec.TryAgain.With("the session's earlier connections are still closing")
+	errCut            = codec.TryAgain.With("the connection failed")
 )
 
 // digest stands for a secret, so that the time a look-up takes says nothing about it.
@@ -52,6 +53,10 @@ func (g *gateway) resume(now time.Duration, s *socket, c *command) {
 		return
 	case c.Seq < oldest || c.Seq > g.window.lastSeq:
 		s.refuse(codec.ProtocolError.With("seq must be from %d to %d", oldest, g.window.lastSeq))
+		return
+	case g.unwritten() > g.window.bytes+allowance:
+		// Each resume copies the window for a socket that may never take it.
+		s.end(errResumedTooSoon)
 		return
 	case used == g.secret:
 		g.handler.secrets.revoke(&g.usedSecret)

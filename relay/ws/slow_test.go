@@ -125,11 +125,16 @@ func TestFullSendQueuePushesBackButAcknowledgementsPass(t *testing.T) {
 	b.wantClosed(codec.QueueFull)
 }
 
+// The relay takes 8 KiB a second here, so the first message would keep the second waiting for two minutes.
 func TestHandlerOverItsMemoryClosesTheLargestHolder(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, relay.Config{UploadRate: 8 << 10}, ws.Config{MaxBuffered: 512 << 10})
 	light, heavy := s.browserMember(), s.browserMember()
 	heavy.say(fields{"op": "send", "mode": 3, "data": make([]byte, 900<<10)})
+	for heavy.taken < 2 {
+		heavy.read()
+	}
+	light.say(fields{"op": "send", "mode": 3, "data": make([]byte, 40<<10)})
 	heavy.wantClosed(codec.OutOfMemory)
 	light.await("member_left")
 }

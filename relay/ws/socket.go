@@ -3,7 +3,6 @@ package ws
 import (
 	"context"
 	"errors"
-	"io"
 	"net/netip"
 	"strings"
 	"sync"
@@ -34,16 +33,20 @@ type socket struct {
 	opened time.Time
 	heard  atomic.Int64 // as a time since opened
 
-	frames  chan []byte
-	endOnce sync.Once
-	ended   chan struct{}
-	reason  *codec.Error // set before ended closes
+	paused atomic.Bool // its reader waits for memory
+
+	frames    chan []byte
+	unwritten atomic.Int64  // bytes of frames
+	written   chan struct{} // closes when the writer is done
+	endOnce   sync.Once
+	ended     chan struct{}
+	reason    *codec.Error // set before ended closes
 }
 
 func newSocket(remote netip.AddrPort, place *place) *socket {
 	return &socket{
 		remote: remote, place: place, opened: time.Now(),
-		frames: make(chan []byte, maxUnacknowledged+2*busyFrames), ended: make(chan struct{}),
+		frames: make(chan []byte, maxUnacknowledged+2*busyFrames), written: make(chan struct{}), ended: make(chan struct{}),
 	}
 }
 
@@ -53,11 +56,29 @@ func (s *socket) silence() time.Duration { return time.Since(s.opened) - time.Du
 
 func (s *socket) busy() bool { return len(s.frames) >= busyFrames }
 
-// send never blocks. Callers mind busy, so there is always room.
-func (s *socket) send(frame []byte) {
+func (s *socket) writerIsDone() bool {
+	select {
+	case <-s.written:
+		return true
+	default:
+		return false
+	}
+}
+
+// queue reports false if there is no room for the frame.
+func (s *socket) queue(frame []byte) bool {
 	select {
 	case s.frames <- frame:
+		s.unwritten.Add(int64(len(frame)))
+		return true
 	default:
+		return false
+	}
+}
+
+// send never blocks. Callers mind busy, so there is always room.
+func (s *socket) send(frame []byte) {
+	if !s.queue(frame) {
 		s.end(codec.TooSlow.With("the client does not read"))
 	}
 }
@@ -69,10 +90,7 @@ func (s *socket) end(reason *codec.Error) { s.endWith(nil, reason) }
 func (s *socket) endWith(frame []byte, reason *codec.Error) {
 	s.endOnce.Do(func() {
 		if frame != nil {
-			select {
-			case s.frames <- frame:
-			default: // the client does not read
-			}
+			s.queue(frame) // unless the client does not read
 		}
 		s.reason = reason
 		close(s.ended)
@@ -85,6 +103,7 @@ func (s *socket) refuse(reason *codec.Error) {
 }
 
 func (s *socket) write(ctx context.Context) {
+	defer close(s.written)
 	for {
 		var frame []byte
 		select {
@@ -100,12 +119,13 @@ func (s *socket) write(ctx context.Context) {
 			_ = s.conn.CloseNow() // so that the reader notices
 			return
 		}
+		s.unwritten.Add(-int64(len(frame)))
 	}
 }
 
 // ping draws pongs, which a browser sends even while its page is busy or in the background. When the
-// socket has ended, it calls giveUp unless done closes in time.
-func (s *socket) ping(ctx context.Context, done <-chan struct{}, giveUp func()) {
+// socket has ended, it calls giveUp unless the writer is done in time.
+func (s *socket) ping(ctx context.Context, giveUp func()) {
 	ticker := time.NewTicker(pingInterval)
 	defer ticker.Stop()
 	var pinging sync.WaitGroup
@@ -123,42 +143,12 @@ func (s *socket) ping(ctx context.Context, done <-chan struct{}, giveUp func()) 
 			}
 		case <-s.ended:
 			select {
-			case <-done:
+			case <-s.written:
 			case <-time.After(closePatience):
 			}
 			return
 		}
 	}
-}
-
-// read returns the commands of the next message. A message that breaks the rules is a *[codec.Error].
-func (s *socket) read(ctx context.Context, limit int64) ([]command, error) {
-	kind, reader, err := s.conn.Reader(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if kind != websocket.MessageBinary {
-		return nil, codec.ProtocolError.With("messages must be binary MessagePack, not text")
-	}
-	message, err := io.ReadAll(io.LimitReader(hearing{reader, s}, limit+1))
-	if err != nil {
-		return nil, err
-	}
-	if int64(len(message)) > limit {
-		return nil, codec.MessageTooLarge.With("this WebSocket message may have at most %d bytes", limit)
-	}
-	return parseCommands(message)
-}
-
-// hearing takes each part of a long message as a sign of life.
-type hearing struct {
-	io.Reader
-	socket *socket
-}
-
-func (h hearing) Read(b []byte) (int, error) {
-	defer h.socket.hear()
-	return h.Reader.Read(b)
 }
 
 // closeWith puts the reason in the close frame, and waits briefly for the peer's.
@@ -181,11 +171,10 @@ func (h *Handler) serveCommands(s *socket) {
 	s.conn.SetReadLimit(-1) // read has its own, with a reason
 	// The end of this context breaks any read or write that is stuck.
 	ctx, giveUp := context.WithCancel(context.Background())
-	written := make(chan struct{})
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
-	helpers.Go(func() { s.write(ctx); close(written) })
-	helpers.Go(func() { s.ping(ctx, written, giveUp) })
+	helpers.Go(func() { s.write(ctx) })
+	helpers.Go(func() { s.ping(ctx, giveUp) })
 
 	g, err := h.greet(ctx, s)
 	if err != nil {
@@ -197,9 +186,10 @@ func (h *Handler) serveCommands(s *socket) {
 		return
 	}
 	for err == nil {
-		var commands []command
-		commands, err = s.read(ctx, g.readLimit.Load())
-		if !g.post(arrival{socket: s, commands: commands, err: err}) {
+		var next batch
+		next, err = s.read(ctx, int(g.readLimit.Load()), g.charges.commands)
+		if !g.post(arrival{socket: s, batch: next, err: err}) {
+			g.charges.commands.adjust(time.Now(), -next.charged)
 			return
 		}
 	}
@@ -213,7 +203,10 @@ func (h *Handler) greet(ctx context.Context, s *socket) (*gateway, error) {
 		s.refuse(refusal)
 	})
 	stop := context.AfterFunc(h.ctx, func() { s.refuse(&codec.Error{Reason: codec.Shutdown}) })
-	commands, err := s.read(ctx, maxEnvelope)
+	held := &holding{pool: &h.memory.commands}
+	first, err := s.read(ctx, maxEnvelope, held)
+	defer func() { held.adjust(time.Now(), -first.charged) }() // a gateway charges for what it keeps
+	commands := first.commands
 	if inTime, open := silent.Stop(), stop(); !inTime || !open {
 		<-s.ended // whichever has fired gives the reason
 		return nil, context.Canceled
@@ -222,7 +215,7 @@ func (h *Handler) greet(ctx context.Context, s *socket) (*gateway, error) {
 	case err != nil:
 		return nil, err
 	case len(commands) > 0 && commands[0].Op == codec.OpConnect:
-		return h.startGateway(s, commands[0].request, commands[1:])
+		return h.startGateway(s, commands[0].request, commands[1:], held)
 	case len(commands) == 1 && commands[0].Op == opResume:
 		if g := h.secrets.find(commands[0].Secret); g != nil && g.post(arrival{socket: s, resume: &commands[0]}) {
 			return g, nil

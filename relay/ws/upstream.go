@@ -16,15 +16,16 @@ const (
 	closeLinger   = 1500 * time.Millisecond
 )
 
-// upstream holds the commands that the player has not taken yet. The socket is read on regardless, so
-// that acknowledgements never wait behind them.
+// upstream holds the commands that the player has not taken yet. While there is memory the socket is
+// read on, so that acknowledgements do not wait behind them.
 type upstream struct {
-	inbox      []command
-	inboxCost  int
-	taken      int64
-	unanswered int
-	dropped    uint64 // unreliable messages that met a full queue
-	toldNoRoom bool
+	inbox       []command
+	inboxCost   int
+	requestCost int // of the requests that the player has taken, and the relay not answered
+	taken       int64
+	unanswered  int
+	dropped     uint64 // unreliable messages that met a full queue
+	toldNoRoom  bool
 }
 
 // accept handles acknowledgements and pings, and queues the rest.
@@ -99,15 +100,17 @@ func (g *gateway) take(now time.Duration, c *command) bool {
 }
 
 func (g *gateway) request(c *command) {
-	id := uint32(c.ID)
+	id, cost := uint32(c.ID), c.cost
 	refuse := func(refusal *codec.Error) {
 		g.queueReply(&codec.Control{Op: codec.OpReply, ID: id, Reason: refusal.Reason, Detail: refusal.Detail})
 	}
-	if g.unanswered++; c.refusal != nil {
+	g.unanswered++
+	if c.refusal != nil {
 		refuse(c.refusal)
 		return
 	}
 	err := g.player.Request(c.request, func(answer *codec.Control, _ error) {
+		g.requestCost -= cost
 		// Without an answer the session has ended, and the client learns that from the last event.
 		if answer != nil {
 			g.queueReply(&codec.Control{
@@ -115,7 +118,9 @@ func (g *gateway) request(c *command) {
 			})
 		}
 	})
-	if refusal, refused := errors.AsType[*codec.Error](err); refused {
+	if err == nil {
+		g.requestCost += cost
+	} else if refusal, refused := errors.AsType[*codec.Error](err); refused {
 		refuse(refusal)
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"path"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -23,8 +22,8 @@ import (
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/wsconn"
 	"github.com/tickrelay/tickrelay/relay"
+	"github.com/tickrelay/tickrelay/relay/internal/meter"
 	"github.com/tickrelay/tickrelay/relay/internal/seam"
-	"github.com/tickrelay/tickrelay/relay/internal/transport"
 )
 
 const (
@@ -48,7 +47,9 @@ type Config struct {
 	MaxConnections           int // 20,480
 	MaxConnectionsPerAddress int // for an IPv4 address or an IPv6 /64; 2,560
 
-	MaxBuffered  int           // bytes of commands and events held for all clients; 256 MiB
+	// MaxBuffered bounds the bytes held for all clients; 256 MiB. They count towards the relay's own
+	// MaxBuffered, of which they get half at most.
+	MaxBuffered  int
 	HelloTimeout time.Duration // until a connection's first message; 5 s
 }
 
@@ -73,16 +74,15 @@ func (c Config) WithDefaults() (Config, error) {
 // Handler upgrades requests, on any path, to connections with a relay.
 type Handler struct {
 	config  Config
-	receive func(from *transport.Stream, datagram []byte)
+	relay   *seam.Core
+	memory  *memory
 	noisy   zerolog.Logger  // for what a client can cause at will
 	ctx     context.Context // ends when the handler closes
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	places   places
-	secrets  secrets
-	gateways atomic.Int64
-	buffered atomic.Int64
+	places  places
+	secrets secrets
 }
 
 // New returns a handler for the relay. It terminates no TLS: that is for the [http.Server] or a proxy.
@@ -91,7 +91,8 @@ func New(server *relay.Server, config Config) (*Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Handler{config: config, receive: seam.Of(server).Receive, noisy: zerolog.Nop()}
+	core := seam.Of(server)
+	h := &Handler{config: config, relay: core, memory: newMemory(core.Meter, config.MaxBuffered), noisy: zerolog.Nop()}
 	if config.Logger != nil {
 		h.noisy = config.Logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: 10 * time.Second})
 	}
@@ -122,7 +123,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return // Accept has answered
 	}
 	defer conn.CloseNow() //nolint:errcheck // nobody is left to tell
-	if s.conn = conn; conn.Subprotocol() == wsconn.Subprotocol {
+	s.conn = conn
+	if conn.Subprotocol() == wsconn.Subprotocol {
 		h.serveDatagrams(conn, remote)
 	} else {
 		h.serveCommands(s)
@@ -133,6 +135,9 @@ func (h *Handler) refuse(w http.ResponseWriter, remote netip.AddrPort, status in
 	h.logRefusal(remote, refusal)
 	http.Error(w, refusal.Error(), status)
 }
+
+// countDrop is for a datagram of the relay's that a client will not get.
+func (h *Handler) countDrop() { h.relay.Counters.Drop(meter.WebSocketQueue, 1) }
 
 func (h *Handler) logRefusal(remote netip.AddrPort, refusal *codec.Error) {
 	h.noisy.Info().Stringer("address", remote).Str("reason", string(refusal.Reason)).Str("detail", refusal.Detail).Msg("WebSocket refused")
