@@ -90,7 +90,7 @@ linters:
               desc: relay imports only room, backpressure, codec and internal packages
         relay-parts:
           list-mode: lax
-          files: ["${config-path}/relay/*/**", "!$test"]
+          files: ["${config-path}/relay/*/**", "!${config-path}/relay/internal/**", "!$test"]
           allow:
             - github.com/tickrelay/tickrelay/backpressure
             - github.com/tickrelay/tickrelay/codec
@@ -100,6 +100,102 @@ linters:
           deny:
             - pkg: github.com/tickrelay/tickrelay
               desc: relay's optional parts import only relay and what it may import
+        # The relay's pipeline: each stage imports only what lies below it.
+        relay-gate:
+          list-mode: lax
+          files: ["${config-path}/relay/internal/gate/**", "!$test"]
+          allow:
+            - github.com/tickrelay/tickrelay/backpressure
+            - github.com/tickrelay/tickrelay/codec
+            - github.com/tickrelay/tickrelay/internal/
+            - github.com/tickrelay/tickrelay/relay/internal/engine
+            - github.com/tickrelay/tickrelay/relay/internal/ingress
+            - github.com/tickrelay/tickrelay/relay/internal/meter
+            - github.com/tickrelay/tickrelay/relay/internal/transport
+          deny:
+            - pkg: github.com/tickrelay/tickrelay
+              desc: gate imports only what lies below it in docs/architecture.md
+        relay-ingress:
+          list-mode: lax
+          files: ["${config-path}/relay/internal/ingress/**", "!$test"]
+          allow:
+            - github.com/tickrelay/tickrelay/backpressure
+            - github.com/tickrelay/tickrelay/internal/
+            - github.com/tickrelay/tickrelay/relay/internal/engine
+            - github.com/tickrelay/tickrelay/relay/internal/meter
+            - github.com/tickrelay/tickrelay/relay/internal/transport
+          deny:
+            - pkg: github.com/tickrelay/tickrelay
+              desc: ingress imports only what lies below it in docs/architecture.md
+        relay-engine:
+          list-mode: lax
+          files: ["${config-path}/relay/internal/engine/**", "!$test"]
+          allow:
+            - github.com/tickrelay/tickrelay/backpressure
+            - github.com/tickrelay/tickrelay/codec
+            - github.com/tickrelay/tickrelay/internal/
+            - github.com/tickrelay/tickrelay/relay/internal/clusterlink
+            - github.com/tickrelay/tickrelay/relay/internal/directory
+            - github.com/tickrelay/tickrelay/relay/internal/meter
+            - github.com/tickrelay/tickrelay/relay/internal/sched
+            - github.com/tickrelay/tickrelay/relay/internal/transport
+            - github.com/tickrelay/tickrelay/room
+          deny:
+            - pkg: github.com/tickrelay/tickrelay
+              desc: engine imports only what lies below it in docs/architecture.md
+        relay-sched:
+          list-mode: lax
+          files: ["${config-path}/relay/internal/sched/**", "!$test"]
+          deny:
+            - pkg: github.com/tickrelay/tickrelay
+              desc: sched knows nothing of the rest
+        relay-directory:
+          list-mode: lax
+          files: ["${config-path}/relay/internal/directory/**", "!$test"]
+          allow:
+            - github.com/tickrelay/tickrelay/backpressure
+            - github.com/tickrelay/tickrelay/codec
+            - github.com/tickrelay/tickrelay/relay/internal/clusterlink
+            - github.com/tickrelay/tickrelay/relay/internal/directory/
+          deny:
+            - pkg: github.com/tickrelay/tickrelay
+              desc: directory imports only what lies below it in docs/architecture.md
+        relay-transport:
+          list-mode: lax
+          files: ["${config-path}/relay/internal/transport/**", "!$test"]
+          allow:
+            - github.com/tickrelay/tickrelay/internal/
+            - github.com/tickrelay/tickrelay/relay/internal/meter
+          deny:
+            - pkg: github.com/tickrelay/tickrelay
+              desc: transport imports only what lies below it in docs/architecture.md
+        relay-clusterlink:
+          list-mode: lax
+          files: ["${config-path}/relay/internal/clusterlink/**", "!$test"]
+          allow:
+            - github.com/tickrelay/tickrelay/codec
+          deny:
+            - pkg: github.com/tickrelay/tickrelay
+              desc: clusterlink imports only what lies below it in docs/architecture.md
+        relay-meter:
+          list-mode: lax
+          files: ["${config-path}/relay/internal/meter/**", "!$test"]
+          allow:
+            - github.com/tickrelay/tickrelay/codec
+          deny:
+            - pkg: github.com/tickrelay/tickrelay
+              desc: meter imports only what lies below it in docs/architecture.md
+        relay-seam:
+          list-mode: lax
+          files: ["${config-path}/relay/internal/seam/**", "!$test"]
+          allow:
+            - github.com/tickrelay/tickrelay/relay/internal/clusterlink
+            - github.com/tickrelay/tickrelay/relay/internal/meter
+            - github.com/tickrelay/tickrelay/relay/internal/sched
+            - github.com/tickrelay/tickrelay/relay/internal/transport
+          deny:
+            - pkg: github.com/tickrelay/tickrelay
+              desc: seam imports only what lies below it in docs/architecture.md
         loadtest:
           list-mode: lax
           files: ["${config-path}/loadtest/**", "!$test"]

@@ -65,7 +65,7 @@ func (c *virtualClient) expectInOrder() (received *int) {
 }
 
 func (c *virtualClient) atRelay() *Session {
-	for _, s := range c.world.server.sessions.all() {
+	for _, s := range c.world.sessions() {
 		if s.Name() == c.name {
 			return s
 		}

@@ -10,12 +10,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/relay/internal/engine"
 )
 
-const (
-	maxTickRate = 240
-	maxRoomSize = 1024
-)
+const maxRoomSize = 1024
 
 // Config holds a relay's settings. The zero value of each field stands for its default. Sizes are in bytes.
 type Config struct {
@@ -69,7 +67,8 @@ type ConfigError struct {
 func (e *ConfigError) Error() string { return e.Field + " " + e.Problem }
 
 func setting[T int | time.Duration](problems *[]error, field string, value *T, preset, least, most T) {
-	if *value = cmp.Or(*value, preset); *value < least || *value > most {
+	*value = cmp.Or(*value, preset)
+	if *value < least || *value > most {
 		*problems = append(*problems, &ConfigError{field, fmt.Sprintf("must be from %v to %v, not %v", least, most, *value)})
 	}
 }
@@ -80,7 +79,7 @@ func (c Config) WithDefaults() (Config, error) {
 	var bad []error
 	limits := codec.DefaultLimits()
 	c.Address = cmp.Or(c.Address, ":7777")
-	setting(&bad, "TickRate", &c.TickRate, 60, 1, maxTickRate)
+	setting(&bad, "TickRate", &c.TickRate, 60, 1, engine.MaxTickRate)
 	setting(&bad, "MaxRoomSize", &c.MaxRoomSize, 256, 1, maxRoomSize)
 	setting(&bad, "MaxRooms", &c.MaxRooms, 16384, 1, 1<<20)
 	setting(&bad, "MaxEmptyRoomTTL", &c.MaxEmptyRoomTTL, 5*time.Minute, time.Millisecond, 7*24*time.Hour)
@@ -121,4 +120,11 @@ func (c *Config) clientLimits() codec.Limits {
 		Reassembly: c.MaxReassembly, UploadRate: c.UploadRate,
 		TimeoutMillis: int(c.SeatTimeout.Milliseconds()), UnreliableTTLMillis: int(c.UnreliableTTL.Milliseconds()),
 	}
+}
+
+func (c *Config) log() zerolog.Logger {
+	if c.Logger == nil {
+		return zerolog.Nop()
+	}
+	return *c.Logger
 }

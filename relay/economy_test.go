@@ -119,8 +119,8 @@ func TestEmptyRoomCostsNoWakeUp(t *testing.T) {
 	c.Close(w.now, time.Second)
 	c.service()
 	w.run(10 * time.Second)
-	for _, worker := range w.server.workers {
-		if at := worker.deadline(); at != session.Never {
+	for _, worker := range w.workers {
+		if at := worker.Deadline(); at != session.Never {
 			t.Errorf("a worker will wake at %v", at)
 		}
 	}
@@ -131,7 +131,7 @@ func TestOverrunSkipsTicksAndKeepsTheirTimes(t *testing.T) {
 	var ticks []uint64
 	var late time.Duration
 	w = newWorld(t, 1, Config{Hooks: Hooks{OnTick: func(r *Room, tick uint64) {
-		late, ticks = w.now-r.start-time.Duration(tick)*time.Second/60, append(ticks, tick)
+		late, ticks = w.now-r.start()-time.Duration(tick)*time.Second/60, append(ticks, tick)
 		if tick == 30 {
 			w.now += 5*tick60 + time.Millisecond
 		}
@@ -195,9 +195,9 @@ func (b *bench) clientsAct() {
 
 // relayActs is one tick of every room: from the datagrams that came to the datagrams that go.
 func (b *bench) relayActs() {
-	(*ingress)(b.server).Datagrams(b.inbound)
+	b.server.ingress.Datagrams(b.inbound)
 	b.now += b.period
-	b.server.workers[0].run()
+	b.workers[0].Run()
 }
 
 func TestSteadyTickAllocatesNothing(t *testing.T) {
@@ -291,7 +291,7 @@ func liveHeap() float64 {
 func (w *world) relayHeap() float64 {
 	w.agenda = nil
 	with := liveHeap()
-	w.server = nil
+	w.server, w.workers = nil, nil
 	without := liveHeap()
 	runtime.KeepAlive(w)
 	return with - without

@@ -3,16 +3,11 @@ package relay
 import (
 	"context"
 	"errors"
-	"runtime/debug"
-	"time"
+	"slices"
 
 	"github.com/tickrelay/tickrelay/codec"
-	"github.com/tickrelay/tickrelay/internal/player"
-	"github.com/tickrelay/tickrelay/internal/session"
+	"github.com/tickrelay/tickrelay/relay/internal/engine"
 )
-
-// maxBlockingHooks bounds the goroutines that hooks can hold.
-const maxBlockingHooks = 4096
 
 // Hooks let a program take part in what the relay does. Any may be nil, and any may call every method
 // of [Server], [Room] and [Session] but Serve, Drain and Close of the server, which wait for hooks.
@@ -77,85 +72,77 @@ type Redirect struct {
 
 func (r *Redirect) Error() string { return "redirect to " + r.Address }
 
-func (r *Redirect) control() (*codec.Control, error) {
-	hostPort, key, err := player.ParseAddress(r.Address)
+func (r *Redirect) check() (*engine.Redirect, error) {
+	return engine.NewRedirect(r.Address, r.WebSocket, r.Room, r.Ticket)
+}
+
+// verdict turns a hook's error into the engine's.
+func verdict(err error) error {
+	to, ok := errors.AsType[*Redirect](err)
+	if !ok {
+		return err
+	}
+	checked, err := to.check()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if len(r.Ticket) > 4<<10 || len(r.WebSocket)+len(r.Room)+len(hostPort) > 4<<10 {
-		return nil, errors.New("a redirect's ticket and addresses have at most 4 KiB each")
-	}
-	message := &codec.Control{Op: codec.OpRedirect, Address: hostPort, WebSocket: r.WebSocket, Room: r.Room, Ticket: r.Ticket}
-	if key != nil {
-		message.RelayKey = key[:]
-	}
-	return message, nil
+	return checked
 }
 
-var errHookPanicked = &codec.Error{Reason: codec.InternalError, Detail: "the relay failed while handling this"}
-
-func (s *Server) logPanic(hook string, cause any) {
-	s.log.Error().Str("hook", hook).Interface("panic", cause).Bytes("stack", debug.Stack()).Msg("hook panicked")
+// forEngine returns the same hooks, called with handles.
+func (h *Hooks) forEngine() engine.Hooks {
+	inner := engine.Hooks{OnShutdown: h.OnShutdown}
+	h.wrapBlocking(&inner)
+	h.wrapRoomEvents(&inner)
+	h.wrapMemberEvents(&inner)
+	return inner
 }
 
-// guard runs a hook, and turns its panic into errHookPanicked.
-func (s *Server) guard(hook string, call func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			if failure, ok := cause.(error); ok {
-				cause = failure.Error()
-			}
-			s.logPanic(hook, cause)
-			err = errHookPanicked
+func (h *Hooks) wrapBlocking(inner *engine.Hooks) {
+	if hook := h.OnConnect; hook != nil {
+		inner.OnConnect = func(ctx context.Context, s *engine.Session, connect *codec.Control) (string, []string, error) {
+			request := ConnectRequest{Session: sessionOf(s), Token: connect.Token, Ticket: connect.Ticket, Data: connect.Data}
+			err := hook(ctx, &request)
+			return request.User, slices.Clone(request.Rooms), verdict(err)
 		}
-	}()
-	return call()
-}
-
-// observe runs one of a room's hooks on its worker. After a panic the room's hooks are silent until it has closed.
-func (r *Room) observe(hook string, call func()) {
-	if !r.panicked.Load() && r.server.guard(hook, func() error { call(); return nil }) != nil {
-		r.panicked.Store(true)
-		r.Close(codec.InternalError)
+	}
+	if hook := h.OnCreate; hook != nil {
+		inner.OnCreate = func(ctx context.Context, creator *engine.Session, spec *engine.RoomSpec) error {
+			return verdict(hook(ctx, sessionOf(creator), (*RoomSpec)(spec)))
+		}
+	}
+	if hook := h.OnJoin; hook != nil {
+		inner.OnJoin = func(ctx context.Context, r *engine.Room, joiner *engine.Session, data []byte) error {
+			return verdict(hook(ctx, roomOf(r), sessionOf(joiner), data))
+		}
 	}
 }
 
-// offload runs work that may block, and then its result on the session's worker. The session's later
-// requests wait meanwhile. If the session is gone by then, the result still runs, to give back what it holds.
-func (s *Session) offload(work func(ctx context.Context) func(now time.Duration)) error {
-	server := s.server
-	if server.blockingHooks.Add(1) > maxBlockingHooks {
-		server.blockingHooks.Add(-1)
-		return codec.TryAgain.With("the relay is busy")
+func (h *Hooks) wrapRoomEvents(inner *engine.Hooks) {
+	if hook := h.OnRoomCreated; hook != nil {
+		inner.OnRoomCreated = func(r *engine.Room) { hook(roomOf(r)) }
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), server.config.HookTimeout)
-	s.pending().cancel = cancel
-	server.spawn(func() {
-		defer server.blockingHooks.Add(-1)
-		defer cancel()
-		result := work(ctx)
-		s.post(func(now time.Duration) {
-			s.pending().cancel = nil
-			result(now)
-			s.resume(now)
-		})
-	})
-	return nil
+	if hook := h.OnTick; hook != nil {
+		inner.OnTick = func(r *engine.Room, tick uint64) { hook(roomOf(r), tick) }
+	}
+	if hook := h.OnRoomClosed; hook != nil {
+		inner.OnRoomClosed = func(r *engine.Room, reason codec.Reason) { hook(roomOf(r), reason) }
+	}
 }
 
-// refusalOf returns what a client is told of an error. Only typed reasons reach it: other text may hold secrets.
-func (s *Server) refusalOf(err error) *codec.Error {
-	var refusal *codec.Error
-	var reason codec.Reason
-	switch {
-	case errors.As(err, &refusal) && refusal.Reason != "":
-		return session.Clip(refusal)
-	case errors.As(err, &reason) && reason != "":
-		return session.Clip(&codec.Error{Reason: reason})
-	case errors.Is(err, context.DeadlineExceeded):
-		return codec.TryAgain.With("the relay took too long to decide")
-	case !errors.Is(err, context.Canceled):
-		s.noisy.Warn().Err(err).Msg("hook refused a client")
+func (h *Hooks) wrapMemberEvents(inner *engine.Hooks) {
+	if hook := h.OnMessage; hook != nil {
+		inner.OnMessage = func(r *engine.Room, from engine.Member, message *codec.Message) bool {
+			return hook(roomOf(r), memberOf(from), message)
+		}
 	}
-	return &codec.Error{Reason: codec.Refused}
+	if hook := h.OnJoined; hook != nil {
+		inner.OnJoined = func(r *engine.Room, m engine.Member) { hook(roomOf(r), memberOf(m)) }
+	}
+	if hook := h.OnLeft; hook != nil {
+		inner.OnLeft = func(r *engine.Room, m engine.Member, reason codec.Reason) { hook(roomOf(r), memberOf(m), reason) }
+	}
+	if hook := h.OnBackpressure; hook != nil {
+		inner.OnBackpressure = func(r *engine.Room, m engine.Member, lagging bool) { hook(roomOf(r), memberOf(m), lagging) }
+	}
 }

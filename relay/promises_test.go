@@ -108,6 +108,7 @@ type sentWrite struct {
 // checker knows what was sent, and fails the test at the first broken promise.
 type checker struct {
 	fatalf   func(format string, args ...any)
+	clock    func() time.Duration
 	stays    map[seatName]*stay
 	messages []*sentMessage
 	writes   []sentWrite
@@ -147,12 +148,9 @@ func (c *checker) accepted(r *Room, from Member, message *codec.Message) bool {
 	if m.accepted || m.from.seatName != (seatName{instance, from.ID}) {
 		c.fatalf("the relay took message %d twice, or from the wrong member or room", serial)
 	}
-	m.accepted, m.acceptedAt, m.allowed = true, r.cell.now, map[codec.MemberID]bool{}
-	for _, s := range r.cell.sessions {
-		if s.member == nil {
-			continue
-		}
-		to := c.stayOf(seatName{instance, s.member.ID()})
+	m.accepted, m.acceptedAt, m.allowed = true, c.clock(), map[codec.MemberID]bool{}
+	for _, member := range r.Members() {
+		to := c.stayOf(seatName{instance, member.ID})
 		other, certain := to != m.from, true
 		switch m.To.Audience {
 		case codec.Others:
@@ -160,7 +158,7 @@ func (c *checker) accepted(r *Room, from Member, message *codec.Message) bool {
 		case codec.Everyone:
 			m.allowed[to.self] = true
 		case codec.Host:
-			m.allowed[to.self] = to.self == r.sim.Host()
+			m.allowed[to.self] = to.self == r.logic().Host()
 		case codec.InGroup:
 			m.allowed[to.self], certain = other && to.groups[m.To.Group] != unsubscribed, to.groups[m.To.Group] != changing
 		case codec.Listed:
@@ -316,10 +314,10 @@ func (c *checker) observeState(st *stay, e *player.Event) {
 
 func (c *checker) checkBounds(w *world) {
 	const slack = 2048*1200 + 192<<10 // held units and unreliable fragments
-	for _, s := range w.server.sessions.all() {
-		backlog, _ := s.conn.Queue.Backlog(w.now)
-		if backlog > w.config.MaxBacklog || s.conn.Held() > w.config.MaxReassembly+slack || s.conn.Queue.Stats().Unreliable > 1<<20 ||
-			s.member != nil && s.member.Waiting() > w.config.MaxReassembly {
+	for _, s := range w.sessions() {
+		backlog, _ := s.conn().Queue.Backlog(w.now)
+		if backlog > w.config.MaxBacklog || s.conn().Held() > w.config.MaxReassembly+slack || s.conn().Queue.Stats().Unreliable > 1<<20 ||
+			s.member() != nil && s.member().Waiting() > w.config.MaxReassembly {
 			c.fatalf("%s holds too much at the relay: %+v", s.Name(), s.Stats())
 		}
 	}

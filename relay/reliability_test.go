@@ -46,7 +46,7 @@ func TestBudgetGrowsSoonAfterHeavyLossEnds(t *testing.T) {
 		received := m[1].expectInOrder()
 		m[1].down.Set(netsim.Conditions{Delay: goodLink.Delay, Loss: 0.7})
 		m[0].pour(1000, 1000, codec.Ordered, 0)
-		w.await("the budget to be cut", time.Minute, func() bool { return m[1].atRelay().conn.Rate() < 10_000 })
+		w.await("the budget to be cut", time.Minute, func() bool { return m[1].atRelay().conn().Rate() < 10_000 })
 		m[1].down.Set(goodLink)
 		w.await("1 MB over the mended link", 3*time.Second, func() bool { return *received == 1000 })
 	}
@@ -160,7 +160,7 @@ func TestIncompleteFragmentsAreBoundedAndForgotten(t *testing.T) {
 		return *count%30 != 0
 	}
 	sender, sent := m[0].atRelay(), 0
-	held := func() int { return max(sender.conn.Held(), m[1].Stats(w.now).Reassembly) }
+	held := func() int { return max(sender.conn().Held(), m[1].Stats(w.now).Reassembly) }
 	for sent < count {
 		if m[0].Send(&codec.Message{Data: make([]byte, 16<<10)}) == nil {
 			sent++

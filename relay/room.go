@@ -2,239 +2,143 @@ package relay
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
-	"slices"
-	"sync"
-	"sync/atomic"
-	"time"
+	"maps"
 
 	"github.com/tickrelay/tickrelay/codec"
-	"github.com/tickrelay/tickrelay/internal/session"
+	"github.com/tickrelay/tickrelay/relay/internal/engine"
 	"github.com/tickrelay/tickrelay/room"
 )
 
-// phaseSpacing sets apart the ticks of different rooms. Rooms with the same phase share a wake-up, and
-// their datagrams a system call.
-const phaseSpacing = 4 * time.Millisecond
+// RoomSpec describes a room to create.
+type RoomSpec struct {
+	Name     string // unique within its game; random if empty
+	Game     string
+	Version  string // of the game; if empty in [Server.CreateRoom], any version may join
+	Password string
+	Options  codec.RoomOptions
+}
+
+// Member is a session's seat in a room.
+type Member struct {
+	ID      codec.MemberID
+	Session *Session
+}
+
+// MemberInfo is a member as the others see it.
+type MemberInfo struct {
+	Member
+	Properties codec.Properties
+	Host, Away bool
+}
 
 // Room is a handle on a room. Its methods are safe for concurrent use, and never wait for the room:
 // those that change it take effect in their order, and before its next snapshot.
 type Room struct {
-	server              *Server
-	name, game, version string
-	password            [sha256.Size]byte
-	permanent           bool // the server made it
-	start               time.Duration
-	cell                *cell
-	announced           sync.Once
-	panicked            atomic.Bool
-	posted              atomic.Int64 // bytes that the handle's calls have queued
-	data                slots
-	listing
-
-	// These belong to the worker.
-	sim        *room.Room
-	expires    time.Duration // while it is empty
-	rosterAged bool
-	ending     codec.Reason
-	closed     bool
+	inner *engine.Room
+	data  slots
 }
 
-// checkOptions refuses options that are out of range.
-func (s *Server) checkOptions(o *codec.RoomOptions, maxTTL time.Duration) error {
-	switch {
-	case o.Capacity < 0 || o.Capacity > s.config.MaxRoomSize:
-		return s.errCapacity()
-	case o.TickRate < 0 || o.TickRate > maxTickRate:
-		return codec.BadRequest.With("a room's tick rate is from 1 to %d", maxTickRate)
-	case o.EmptyTTLMillis < 0 || int64(o.EmptyTTLMillis) > maxTTL.Milliseconds():
-		return codec.BadRequest.With("an empty room lives for at most %v", maxTTL)
+// roomOf returns the same handle each time.
+func roomOf(inner *engine.Room) *Room {
+	if inner.Handle.Load() == nil {
+		inner.Handle.CompareAndSwap(nil, &Room{inner: inner})
 	}
-	return room.CheckRoomProperties(o.Properties)
+	return inner.Handle.Load().(*Room)
 }
 
-func (s *Server) errCapacity() error {
-	return codec.BadRequest.With("a room's capacity is from 1 to %d", s.config.MaxRoomSize)
+func memberOf(m engine.Member) Member { return Member{m.ID, sessionOf(m.Session)} }
+
+// Name returns the room's name.
+func (r *Room) Name() string { return r.inner.Entry().Name }
+
+// Game returns the name and the version of the room's game.
+func (r *Room) Game() (name, version string) { return r.inner.Entry().Game, r.inner.Entry().Version }
+
+// Info describes the room. Its count of members includes those who are joining.
+func (r *Room) Info() codec.RoomInfo {
+	info := r.inner.Entry().Facts().Info
+	info.Properties = maps.Clone(info.Properties)
+	return info
 }
 
-// newRoom returns a room that is not listed or placed yet.
-func (s *Server) newRoom(spec RoomSpec, permanent bool) (*Room, error) {
-	o := &spec.Options
-	if err := errors.Join(checkText("a room's name", spec.Name, maxName), checkText("a game's name", spec.Game, maxName),
-		checkText("a game's version", spec.Version, maxName), checkText("a password", spec.Password, maxUser),
-		s.checkOptions(o, session.Never)); err != nil {
-		return nil, err
+// Members returns the members, by ID.
+func (r *Room) Members() []MemberInfo {
+	roster, host := r.inner.Members()
+	var members []MemberInfo
+	for _, m := range roster {
+		members = append(members, MemberInfo{memberOf(m.Member), maps.Clone(m.Properties), m.ID == host, m.Away})
 	}
-	instance := hex.EncodeToString(randomBytes(s.random, 8))
-	r := &Room{
-		server: s, name: cmp.Or(spec.Name, instance), game: spec.Game, version: spec.Version,
-		password: sha256.Sum256([]byte(spec.Password)), permanent: permanent, expires: session.Never,
-	}
-	r.emptyTTL = time.Duration(o.EmptyTTLMillis) * time.Millisecond
-	r.info = codec.RoomInfo{
-		Name: r.name, Instance: instance, Capacity: cmp.Or(o.Capacity, s.config.MaxRoomSize), TickRate: cmp.Or(o.TickRate, s.config.TickRate),
-		Hidden: o.Hidden, Locked: o.Locked, HasPassword: spec.Password != "", Properties: codec.Properties{}.With(o.Properties),
-	}
-	return r, nil
+	return members
 }
 
-// place gives the room the least loaded worker, and the next of that worker's phases. It runs under the directory's lock.
-func (r *Room) place(now time.Duration) {
-	s := r.server
-	w := slices.MinFunc(s.workers, func(a, b *worker) int { return cmp.Compare(a.load.Load(), b.load.Load()) })
-	w.load.Add(1)
-	s.openRooms.Add(1)
-	r.start = tickZero(now, r.info.TickRate, w.placed*len(s.workers)+w.index)
-	w.placed++
-
-	config := room.Config{Limits: &s.limits, Start: r.start, TickRate: r.info.TickRate, Capacity: r.info.Capacity, Properties: r.info.Properties}
-	r.bindHooks(&config)
-	r.sim, r.cell = room.New(config), newCell(w, r)
+// Send sends a copy of the message as member 0. The relay has no quota and is not slowed by flow control,
+// so watch [Hooks.OnBackpressure] when sending much reliable data.
+func (r *Room) Send(message codec.Message) error {
+	return r.inner.Remote().Send(message)
 }
 
-// tickZero returns the last time before now on a grid that all rooms of this rate and phase share.
-func tickZero(now time.Duration, tickRate, turn int) time.Duration {
-	const second = int64(time.Second)
-	rate := int64(tickRate)
-	phases := min(max(second/rate/int64(phaseSpacing), 1), 8)
-	offset := second * (int64(turn) % phases) / phases / rate
-	since := int64(now) - offset
-	return time.Duration(offset + since/second*second + since%second*rate/second*second/rate)
+// WriteState writes a copy of the value to any entry, or creates one whose origin is 0. options may be nil.
+func (r *Room) WriteState(id codec.StateID, data []byte, options *codec.StateOptions) error {
+	return r.inner.Remote().WriteState(id, data, options)
 }
 
-func memberOf(m *room.Member) Member { return Member{m.ID(), m.Profile().Data.(*Session)} }
-
-func (r *Room) bindHooks(config *room.Config) {
-	hooks := &r.server.config.Hooks
-	if hooks.OnMessage != nil {
-		config.OnMessage = func(from *room.Member, message *codec.Message) (pass bool) {
-			r.observe("OnMessage", func() { pass = hooks.OnMessage(r, memberOf(from), message) })
-			return pass
-		}
-	}
-	if hooks.OnTick != nil {
-		config.OnTick = func(tick uint64) {
-			r.publishRoster()
-			r.observe("OnTick", func() { hooks.OnTick(r, tick) })
-			r.cell.runCommands()
-		}
-	}
-	if hooks.OnLeft != nil {
-		config.OnLeft = func(m *room.Member, reason codec.Reason) {
-			r.publishRoster()
-			r.observe("OnLeft", func() { hooks.OnLeft(r, memberOf(m), reason) })
-		}
-	}
+// DeleteState removes any entry.
+func (r *Room) DeleteState(id codec.StateID) error {
+	return r.inner.Remote().Request(&codec.Control{Op: codec.OpDeleteState, Origin: id.Origin, Key: id.Key})
 }
 
-// announce runs the created hook, once, before anything else happens in the room.
-func (r *Room) announce() {
-	r.announced.Do(func() {
-		r.server.log.Debug().Str("game", r.game).Str("room", r.name).Msg("room created")
-		if hook := r.server.config.Hooks.OnRoomCreated; hook != nil {
-			r.observe("OnRoomCreated", func() { hook(r) })
-		}
-	})
+// GiveState makes a member, or with 0 the relay, the owner of any entry.
+func (r *Room) GiveState(id codec.StateID, to codec.MemberID) error {
+	request := &codec.Control{Op: codec.OpGiveState, Origin: id.Origin, Key: id.Key, Member: to}
+	if to == 0 {
+		return r.inner.Remote().Request(request)
+	}
+	return r.inner.Remote().RequestAbout(request)
 }
 
-// takeSeat runs under the directory's lock.
-func (r *Room) takeSeat() {
-	r.info.Members++
-	r.cell.worker.load.Add(1)
+// SetProperties changes the room's properties. An empty value deletes its key.
+func (r *Room) SetProperties(changes codec.Properties) error {
+	if err := room.CheckRoomProperties(r.Info().Properties.With(changes)); err != nil {
+		return err
+	}
+	return r.inner.Remote().Request(&codec.Control{Op: codec.OpSetRoom, Properties: maps.Clone(changes)})
 }
 
-func (r *Room) releaseSeat() {
-	r.cell.worker.load.Add(-1)
-	d := &r.server.directory
-	d.mu.Lock()
-	r.info.Members--
-	empty := r.info.Members == 0
-	d.mu.Unlock()
-	if empty {
-		r.cell.post(r.beginExpiry)
+// SetMemberProperties changes a member's properties.
+func (r *Room) SetMemberProperties(member codec.MemberID, changes codec.Properties) error {
+	if err := room.CheckMemberProperties(changes); err != nil {
+		return err
 	}
+	return r.inner.Remote().RequestAbout(&codec.Control{Op: codec.OpSetMember, Member: member, Properties: maps.Clone(changes)})
 }
 
-func (r *Room) beginExpiry(now time.Duration) {
-	d := &r.server.directory
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if r.emptyTTL > 0 || !r.permanent {
-		r.expires = now + r.emptyTTL
-	}
+// Configure changes the room's settings, as in codec.RoomChange{Locked: new(true)}.
+func (r *Room) Configure(change codec.RoomChange) error {
+	return r.inner.Remote().Configure(&change)
 }
 
-// changed notes that the roster is out of date, and that any member may have news in its queue.
-func (r *Room) changed() { r.rosterAged, r.cell.flushAll = true, true }
-
-// publishRoster copies the members to where other goroutines may read them.
-func (r *Room) publishRoster() {
-	if !r.rosterAged {
-		return
-	}
-	r.rosterAged = false
-	var roster []MemberInfo
-	for _, s := range r.cell.sessions {
-		if m := s.member; m != nil {
-			roster = append(roster, MemberInfo{Member{m.ID(), s}, m.Profile().Properties, m.ID() == r.sim.Host(), m.Away()})
-		}
-	}
-	slices.SortFunc(roster, func(a, b MemberInfo) int { return cmp.Compare(a.ID, b.ID) })
-	d := &r.server.directory
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	r.roster, r.info.Properties = roster, r.sim.Properties()
+// SetHost makes a member the host.
+func (r *Room) SetHost(member codec.MemberID) error {
+	return r.inner.Remote().RequestAbout(&codec.Control{Op: codec.OpSetHost, Member: member})
 }
 
-// step runs the room's part of a pass, and reports whether it sent a snapshot.
-func (r *Room) step(now time.Duration) (ticked bool) {
-	if r.ending == "" && now >= r.expires {
-		if r.expires = session.Never; r.server.directory.remove(r, true) {
-			r.ending = codec.Left
-		}
-	}
-	if r.ending != "" && !r.closed {
-		r.finish(now)
-	}
-	if !r.closed {
-		ticked = r.sim.Step(now)
-	}
-	r.publishRoster()
-	addRoom(&r.cell.worker.counters, r.sim.TakeCounts())
-	return ticked
+// Kick takes a member out of the room with the reason "kicked", and tells it why. Its session goes on.
+func (r *Room) Kick(member codec.MemberID, detail string) error {
+	return r.inner.Remote().RequestAbout(&codec.Control{Op: codec.OpKick, Member: member, Detail: detail})
 }
 
-func (r *Room) deadline() time.Duration {
-	switch {
-	case r.closed:
-		return session.Never
-	case r.ending != "":
-		return 0
-	}
-	return min(r.sim.Deadline(), r.expires)
+// Ban is [Room.Kick] with the reason "banned". The member's user, or else its address, cannot join again.
+func (r *Room) Ban(member codec.MemberID, detail string) error {
+	return r.inner.Remote().RequestAbout(&codec.Control{Op: codec.OpKick, Member: member, Detail: detail, Ban: true})
 }
 
-// close ends the room at its next step: a command may be running within its tick.
-func (r *Room) close(reason codec.Reason) {
-	r.server.directory.remove(r, false)
-	r.ending = cmp.Or(r.ending, reason)
+// Announce sends every member a notice with the reason "announcement" and up to 1 KiB of text.
+func (r *Room) Announce(text string) error {
+	return r.inner.Remote().Announce(text)
 }
 
-func (r *Room) finish(now time.Duration) {
-	r.sim.End(now)
-	for _, s := range r.cell.sessions {
-		s.leave(now, &codec.Error{Reason: r.ending}, true)
-	}
-	r.closed = true
-	r.publishRoster()
-	r.sim.Close()
-	r.cell.worker.load.Add(-1)
-	r.server.log.Debug().Str("game", r.game).Str("room", r.name).Str("reason", string(r.ending)).Msg("room closed")
-	if hook := r.server.config.Hooks.OnRoomClosed; hook != nil {
-		r.panicked.Store(false) // the program must hear that its room is gone
-		r.observe("OnRoomClosed", func() { hook(r, r.ending) })
-	}
-	r.server.openRooms.Add(-1)
+// Close ends the room, and frees its name at once. Members get what was sent reliably, and then leave with
+// the reason, or with "room_closed" if it is empty. Their sessions go on.
+func (r *Room) Close(reason codec.Reason) {
+	r.inner.Close(cmp.Or(reason, codec.RoomClosed))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/player"
+	"github.com/tickrelay/tickrelay/relay/internal/directory"
 )
 
 func joinNamed(room string) *codec.Control { return &codec.Control{Op: codec.OpJoin, Room: room} }
@@ -125,7 +126,7 @@ func TestJoinCodesSurviveBeingTyped(t *testing.T) {
 	}
 	w.guestAs(codec.Control{Game: "other"}).mustBeRefused(&codec.Control{Op: codec.OpJoin, Code: code}, codec.RoomNotFound)
 	for range 500 {
-		if code := newCode(w.entropy); len(code) != 7 || strings.ContainsAny(code, "0OQ1IL5S8BVZ") {
+		if code := directory.NewCode(w.entropy); len(code) != 7 || strings.ContainsAny(code, "0OQ1IL5S8BVZ") {
 			t.Fatalf("code %q", code)
 		}
 	}

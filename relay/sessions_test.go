@@ -188,11 +188,27 @@ func TestRestartsNeverReuseAKeyAndNonce(t *testing.T) {
 	}
 }
 
+// floodHellos sends a hello from a new address in each period, and counts them.
+func (w *world) floodHellos(period time.Duration) (hellos *int) {
+	initiator, err := session.NewInitiator(w.entropy)
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	hellos = new(int)
+	w.every(period, func() {
+		hello := bytes.Clone(initiator.Hello())
+		*hellos++
+		binary.LittleEndian.PutUint32(hello[5:], uint32(*hellos))
+		w.inject(elsewhere(*hellos), hello)
+	})
+	return hellos
+}
+
 func TestLostAndDuplicatedHandshakeMakesOneSession(t *testing.T) {
 	w := newWorld(t, 1, Config{})
 	watcher := w.members("room", 1, goodLink)[0]
-	w.server.handshakes.unproven.Open(w.now, unprovenHandshakes)
-	w.server.handshakes.unproven.Charge(1000) // under load, so that there is a retry too
+	w.floodHellos(time.Millisecond) // so that there is a retry too
+	w.run(100 * time.Millisecond)
 	type kind struct {
 		up, cookie bool
 		first      byte
@@ -200,7 +216,7 @@ func TestLostAndDuplicatedHandshakeMakesOneSession(t *testing.T) {
 	seen := map[kind]int{}
 	w.tap = func(c *virtualClient, up bool, datagram []byte) bool {
 		k := kind{up, len(datagram) == session.HelloSize && datagram[50] != 0, datagram[0] & 0x87}
-		if c != watcher {
+		if c != watcher && c != nil {
 			seen[k]++
 		}
 		return c == watcher || seen[k] > 3
@@ -262,28 +278,18 @@ func TestForgedAnswersDoNotStopAHandshake(t *testing.T) {
 
 func TestHelloFloodIsBoundedAndAmplifiesNothing(t *testing.T) {
 	w := newWorld(t, 1, Config{})
-	initiator, err := session.NewInitiator(w.entropy)
-	if err != nil {
-		t.Fatal(err)
-	}
 	w.tap = func(c *virtualClient, _ bool, datagram []byte) bool {
 		if c == nil && len(datagram) > session.HelloSize {
 			t.Fatalf("answered a hello with %d bytes", len(datagram))
 		}
 		return true
 	}
-	hellos := 0
-	w.every(200*time.Microsecond, func() {
-		hello := bytes.Clone(initiator.Hello())
-		hellos++
-		binary.LittleEndian.PutUint32(hello[5:], uint32(hellos))
-		w.inject(elsewhere(hellos), hello)
-	})
+	hellos := w.floodHellos(200 * time.Microsecond)
 	w.run(8 * time.Second)
 	began := w.now
 	w.members("room", 1, goodLink)
-	if costly, open := w.server.Stats().Handshakes, len(w.server.handshakes.byKey); costly > 300 || open > 200 || w.now-began > 1200*time.Millisecond {
-		t.Errorf("%d hellos cost %d handshakes, %d are open, and a client took %v", hellos, costly, open, w.now-began-time.Second)
+	if costly, open := w.server.Stats().Handshakes, w.server.gate.HalfOpen(); costly > 300 || open > 200 || w.now-began > 1200*time.Millisecond {
+		t.Errorf("%d hellos cost %d handshakes, %d are open, and a client took %v", *hellos, costly, open, w.now-began-time.Second)
 	}
 }
 
@@ -315,7 +321,7 @@ func TestBadDatagramsAreCountedAndHarmNobody(t *testing.T) {
 	if *received != 1000 || drops["malformed"] != 3*packets || drops["forged"] != packets || drops["unknown_session"] != packets || drops["replayed"] != packets {
 		t.Errorf("%d of 1000 arrived; %d packets led to drops of %v", *received, packets, drops)
 	}
-	if m[0].atRelay().Addr() != m[0].address || m[0].atRelay().rare != nil {
+	if m[0].atRelay().Addr() != m[0].address || m[0].atRelay().probing() {
 		t.Error("a bad datagram touched the session's address")
 	}
 }
@@ -378,8 +384,8 @@ func TestClientMeasuresItsLinkAndSharesTheRoomClock(t *testing.T) {
 	if (s.RTT-110*time.Millisecond).Abs() > 8*time.Millisecond || s.Jitter < time.Millisecond || loss < 0.07 || loss > 0.15 || receiveLoss < 0.07 || receiveLoss > 0.13 {
 		t.Errorf("round trip %v, jitter %v, loss %v up and %v down", s.RTT, s.Jitter, loss, receiveLoss)
 	}
-	if got, _ := m[0].RoomTime(w.now); (got - (w.now - w.server.Room("", "room").start)).Abs() > 5*time.Millisecond {
-		t.Errorf("the room clock reads %v, and should read %v", got, w.now-w.server.Room("", "room").start)
+	if got, _ := m[0].RoomTime(w.now); (got - (w.now - w.server.Room("", "room").start())).Abs() > 5*time.Millisecond {
+		t.Errorf("the room clock reads %v, and should read %v", got, w.now-w.server.Room("", "room").start())
 	}
 }
 

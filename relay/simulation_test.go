@@ -111,6 +111,7 @@ func simulate(t *testing.T, seed uint64) uint64 {
 func newSimulation(t *testing.T, seed uint64, config Config, permanentRooms bool) *simulation {
 	t.Helper()
 	s := &simulation{checker: newChecker(t), rooms: []string{"a", "a", "b"}}
+	s.clock = func() time.Duration { return s.now }
 	config.Hooks.OnMessage, config.Hooks.OnLeft = s.accepted, s.left
 	if seed%3 == 0 {
 		config.Hooks.OnJoin = admitAll // which takes joins through a goroutine's worth of time
@@ -359,13 +360,13 @@ func (s *simulation) finish() {
 	}
 	s.run(5 * time.Second)
 	for _, r := range s.server.Rooms() {
-		if !r.permanent {
+		if !r.inner.Entry().Permanent {
 			s.fatalf("room %s outlived its members", r.Name())
 		}
 		r.Close("")
 	}
 	s.run(time.Second)
-	if stats := s.server.Stats(); stats.Buffered != 0 || stats.Sessions != 0 || s.server.openRooms.Load() != 0 {
-		s.fatalf("with everyone gone, the relay holds %d bytes, %d sessions and %d rooms", stats.Buffered, stats.Sessions, s.server.openRooms.Load())
+	if stats := s.server.Stats(); stats.Buffered != 0 || stats.Sessions != 0 || s.server.engine.OpenRooms() != 0 {
+		s.fatalf("with everyone gone, the relay holds %d bytes, %d sessions and %d rooms", stats.Buffered, stats.Sessions, s.server.engine.OpenRooms())
 	}
 }

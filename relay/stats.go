@@ -5,7 +5,6 @@ import (
 
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/relay/internal/meter"
-	"github.com/tickrelay/tickrelay/room"
 )
 
 // Stats are a relay's figures. Counts are since it started; those of sessions' queues may lag by a second.
@@ -44,37 +43,23 @@ type SessionStats struct {
 	Backlog                  int           // reliable bytes for it
 	UnreliableQueued         int           // bytes
 	StateQueued              int           // entries
-	Held                     int           // bytes from it that wait for reassembly or flow control
+	Held                     int           // bytes from it that wait for reassembly, for flow control or behind a join
 	BytesSent, BytesReceived uint64
 	Resends                  uint64
 	Stale                    uint64 // unreliable messages for it that were dropped
 	Superseded               uint64 // state values for it that a newer one replaced
 }
 
-func addRoom(c *meter.Counters, counts room.Counts) {
-	if counts == (room.Counts{}) {
-		return
-	}
-	c.Ticks.Add(counts.Ticks)
-	c.SkippedTicks.Add(counts.SkippedTicks)
-	c.Messages.Add(counts.Messages)
-	c.Deliveries.Add(counts.Deliveries)
-	c.Drop(meter.MessageQuota, counts.OverQuota)
-	c.Drop(meter.OutOfOrder, counts.OutOfOrder)
-	c.Drop(meter.Hook, counts.Filtered)
-	c.Drop(meter.StateRefused, counts.RefusedState)
-}
-
 // Stats returns the relay's figures.
 func (s *Server) Stats() Stats {
 	stats := Stats{
-		Sessions: s.sessions.count(), Rooms: s.directory.count(), Buffered: s.buffered.Used(),
-		Drops:  map[string]uint64{"kernel": s.listener.KernelDrops(), "send_error": s.listener.SendErrors()},
-		Closes: s.closes.ByReason(),
+		Sessions: s.gate.Count(), Rooms: s.engine.Directory().Count(), Buffered: s.buffered.Used(),
+		Drops:  map[string]uint64{"kernel": s.env.Listener.KernelDrops(), "send_error": s.env.Listener.SendErrors()},
+		Closes: s.engine.Closes().ByReason(),
 	}
 	stats.add(&s.counters)
-	for _, w := range s.workers {
-		stats.add(&w.counters)
+	for _, counters := range s.engine.Counters() {
+		stats.add(counters)
 	}
 	return stats
 }

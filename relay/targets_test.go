@@ -105,7 +105,7 @@ func TestANewcomerGetsNothingMeantForAMemberWhoLeft(t *testing.T) {
 	first := w.guest().enters(joinWith("x", codec.RoomOptions{Capacity: 32}))
 	others, newcomer := w.members("x", 31, goodLink), w.guest()
 	first.must(groupRequest(codec.OpSubscribe, 1))
-	w.run(w.server.Room("", "x").sim.NextTick(w.now) - w.now)
+	w.run(w.server.Room("", "x").logic().NextTick(w.now) - w.now)
 	began := w.now
 	for _, c := range others {
 		c.send(codec.Message{Mode: codec.Ordered, To: codec.Target{Audience: codec.Listed, Members: []codec.MemberID{1}}})

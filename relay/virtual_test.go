@@ -10,6 +10,8 @@ import (
 
 	"github.com/tickrelay/tickrelay/internal/netsim"
 	"github.com/tickrelay/tickrelay/internal/session"
+	"github.com/tickrelay/tickrelay/relay/internal/engine"
+	"github.com/tickrelay/tickrelay/relay/internal/sched"
 	"github.com/tickrelay/tickrelay/relay/internal/transport"
 )
 
@@ -22,6 +24,7 @@ type world struct {
 	entropy  *rand.ChaCha8
 	config   Config
 	server   *Server
+	workers  []*sched.Worker
 	byAddr   map[netip.AddrPort]*virtualClient
 	clients  []*virtualClient
 	agenda   agenda
@@ -53,14 +56,16 @@ func newWorld(t testing.TB, seed uint64, config Config) *world {
 // restart replaces the relay by a new one with the same key, as after a crash.
 func (w *world) restart() {
 	var err error
-	w.server, err = newServer(w.config, environment{
-		listener: virtualSocket{w}, random: w.entropy,
-		now:   func() time.Duration { return w.now },
-		spawn: func(work func()) { w.after(w.hookTime, work) },
+	w.server, err = newServer(w.config, engine.Environment{
+		Listener: virtualSocket{w}, Random: w.entropy,
+		Clock:      func() time.Duration { return w.now },
+		Go:         func(work func()) { w.after(0, work) },
+		GoBlocking: func(work func()) { w.after(w.hookTime, work) },
 	})
 	if err != nil {
 		w.t.Fatal(err)
 	}
+	w.workers = w.server.engine.Workers()
 }
 
 func (w *world) after(delay time.Duration, action func()) {
@@ -90,9 +95,9 @@ func (w *world) runUntil(limit time.Duration, done func() bool) bool {
 	end, stepsAtOnce := w.now+limit, 0
 	for !done() {
 		next := w.agenda[0].at
-		var due *worker
-		for _, candidate := range w.server.workers {
-			if at := candidate.deadline(); at < next {
+		var due *sched.Worker
+		for _, candidate := range w.workers {
+			if at := candidate.Deadline(); at < next {
 				next, due = at, candidate
 			}
 		}
@@ -106,7 +111,7 @@ func (w *world) runUntil(limit time.Duration, done func() bool) bool {
 			w.t.Fatalf("busy loop at %v", w.now)
 		}
 		if due != nil {
-			due.run()
+			due.Run()
 		} else {
 			heap.Pop(&w.agenda).(appointment).action()
 		}
@@ -124,10 +129,8 @@ func (w *world) await(what string, limit time.Duration, done func() bool) {
 
 // inject hands the relay a datagram, as its socket would.
 func (w *world) inject(from netip.AddrPort, datagram []byte) {
-	(*ingress)(w.server).Datagrams([]transport.Datagram{{Path: transport.Path{Remote: from}, Data: datagram}})
-	for len(w.server.handshakes.queue) > 0 {
-		w.server.accept(<-w.server.handshakes.queue)
-	}
+	w.server.ingress.Datagrams([]transport.Datagram{{Path: transport.Path{Remote: from}, Data: datagram}})
+	w.server.gate.AcceptQueued()
 }
 
 // wire is one direction of a client's link.

@@ -4,6 +4,7 @@ package seam
 import (
 	"github.com/tickrelay/tickrelay/relay/internal/clusterlink"
 	"github.com/tickrelay/tickrelay/relay/internal/meter"
+	"github.com/tickrelay/tickrelay/relay/internal/sched"
 	"github.com/tickrelay/tickrelay/relay/internal/transport"
 )
 
@@ -11,6 +12,7 @@ import (
 type Core struct {
 	Meter    *meter.Meter
 	Counters *meter.Counters
+	Overload *sched.Overload
 	// Receive takes a stream's datagram, which it may overwrite. It is safe for concurrent use.
 	Receive func(from *transport.Stream, datagram []byte)
 	// JoinCluster makes a relay that is not serving yet use a cluster's directory.

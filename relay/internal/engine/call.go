@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/relay/internal/directory"
+)
+
+const (
+	// maxFilter bounds the work of one search.
+	maxFilter = 16
+	// listingBytes is about what the fullest page holds until it is encoded.
+	listingBytes = 32 << 10
+)
+
+// call is one request of a session, on its way to an answer.
+type call struct {
+	session *Session
+	request *codec.Control
+}
+
+func (c call) serve(now time.Duration) {
+	s, op := c.session, c.request.Op
+	switch {
+	case (op == codec.OpConnect) != (s.phase == greeting):
+		c.answer(now, codec.BadRequest.With("connect comes first, and once"))
+	case op == codec.OpConnect:
+		c.refuseIf(now, c.connect(now))
+	case len(c.request.Filter) > maxFilter:
+		c.answer(now, codec.PropertyLimit.With("a filter has at most %d properties", maxFilter))
+	case op == codec.OpJoin:
+		c.refuseIf(now, c.join())
+	case op == codec.OpList:
+		c.refuseIf(now, c.list())
+	case op == codec.OpLeave:
+		s.leave(now, &codec.Error{Reason: codec.Left}, dropReliable)
+		c.answer(now, nil)
+	case s.seat.member == nil:
+		c.answer(now, codec.NotInRoom.With("join a room first"))
+	default:
+		c.answer(now, s.home.Load().room.apply(now, s.seat.member, c.request))
+	}
+}
+
+// refuseIf is for the requests that send their own answer once they have begun.
+func (c call) refuseIf(now time.Duration, err error) {
+	if err != nil {
+		c.answer(now, err)
+	}
+}
+
+// answer replies to the request, or carries out the redirect or the close that its error stands for.
+func (c call) answer(now time.Duration, err error) {
+	s := c.session
+	if to, ok := errors.AsType[*Redirect](err); ok {
+		s.redirect(now, to)
+		return
+	}
+	reply := codec.Control{Op: codec.OpReply, ID: c.request.ID}
+	if err != nil {
+		refusal := s.shared().logs.refusalOf(err)
+		if s.phase == greeting || errors.Is(err, errHookPanicked) {
+			s.closeAfterDrain(now, refusal, 0)
+			return
+		}
+		reply.Reason, reply.Detail = refusal.Reason, refusal.Detail
+	}
+	if reply.ID != 0 {
+		s.tell(now, &reply, 0)
+	}
+}
+
+// decide has the request decided away from the worker, while the session's later requests wait. The
+// command that the work returns runs even if the session is gone by then, to give back what it holds.
+func (c call) decide(mayBlock bool, work func(ctx context.Context) command) error {
+	s := c.session
+	cancel, err := s.shared().background.start(mayBlock, func(ctx context.Context) {
+		finish := work(ctx)
+		s.post(func(now time.Duration) {
+			s.requests.endDecision()
+			finish(now)
+			serveDeferred(now, s)
+		})
+	})
+	if err == nil {
+		s.requests.beginDecision(cancel)
+	}
+	return err
+}
+
+func (c call) connect(now time.Duration) error {
+	s, request := c.session, c.request
+	if err := errors.Join(checkText("a name", request.Name, maxName), checkGame(request.Game, request.Version)); err != nil {
+		return err
+	}
+	identity := directory.Identity{Name: request.Name, Game: request.Game, Version: request.Version}
+	s.report.setIdentity(identity)
+	s.requests.referral = directory.ParseReferral(request.Ticket)
+	shared := s.shared()
+	if shared.Hooks.OnConnect == nil {
+		c.welcome(now)
+		return nil
+	}
+	return c.decide(true, func(ctx context.Context) command {
+		err := shared.logs.guard("OnConnect", func() (err error) {
+			identity.User, identity.Rooms, err = shared.Hooks.OnConnect(ctx, s, request)
+			return err
+		})
+		if err == nil {
+			err = checkText("a user's ID", identity.User, maxUser)
+		}
+		return func(now time.Duration) {
+			switch {
+			case s.phase != greeting:
+			case err != nil:
+				c.answer(now, err)
+			default:
+				s.report.setIdentity(identity)
+				c.welcome(now)
+			}
+		}
+	})
+}
+
+func (c call) welcome(now time.Duration) {
+	s, shared := c.session, c.session.shared()
+	s.phase = active
+	s.tell(now, &codec.Control{Op: codec.OpReply, ID: c.request.ID, User: s.report.identity.User, Limits: &shared.Limits.Limits}, 0)
+	if shared.draining.Load() {
+		s.tell(now, drainNotice(), 0)
+	}
+}
+
+// list changes nothing, so the session's later requests need not wait for it. The meter bounds how many are under way.
+func (c call) list() error {
+	s, shared := c.session, c.session.shared()
+	if !shared.Meter.Reserve(listingBytes) {
+		return errBusy
+	}
+	who := s.report.identity
+	shared.background.clerk.Do(func() {
+		page, err := shared.directory.List(&who, c.request)
+		s.post(func(now time.Duration) {
+			shared.Meter.Release(listingBytes)
+			if err != nil {
+				c.answer(now, err)
+				return
+			}
+			s.tell(now, &codec.Control{Op: codec.OpReply, ID: c.request.ID, Rooms: page.Rooms, Cursor: page.Cursor}, 0)
+		})
+	})
+	return nil
+}

@@ -1,0 +1,298 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tickrelay/tickrelay/internal/ring"
+	"github.com/tickrelay/tickrelay/relay/internal/meter"
+	"github.com/tickrelay/tickrelay/relay/internal/sched"
+)
+
+const (
+	// maxRingWait keeps acknowledgements within 40 ms, and still lets a 30 Hz room do with its ticks alone.
+	maxRingWait = 36 * time.Millisecond
+	// Passes between ticks fall on these grids, so that many cells share one wake-up.
+	ringGrid  = 12 * time.Millisecond
+	timerGrid = 4 * time.Millisecond
+	// sweepInterval is how often a busy cell does what can wait.
+	sweepInterval = 250 * time.Millisecond
+)
+
+// command is work that another goroutine has a cell's worker do.
+type command func(now time.Duration)
+
+// cell is what a worker runs: a ring and the sessions whose packets go to it, with a room or as a lobby.
+type cell struct {
+	task      sched.Task
+	worker    *worker
+	room      *Room // nil for a lobby
+	ring      ring.Ring[arrival]
+	commands  mailbox[command]
+	adoptions mailbox[*adoption]
+
+	// These belong to the worker.
+	sessions []*Session
+	now      time.Duration
+	pauses   sched.Pauses
+	round    round
+	swept    time.Duration
+	sweepBy  time.Duration
+	news     bool // something may have been queued for anyone
+}
+
+// stage is one part of a round.
+type stage uint8
+
+const (
+	runningCommands stage = iota
+	adopting
+	draining
+	sweeping
+	stepping
+	flushing
+	finished
+)
+
+// round is one trip through the stages. Most take one pass. One that outlasts its slice goes on in the next
+// pass where it stopped, so a room that is short of time runs fewer ticks, each of them for every member.
+type round struct {
+	stage   stage
+	cursor  int // in the sessions, for the stages that visit them
+	began   time.Duration
+	spent   time.Duration // in earlier passes
+	next    time.Duration // when the next round is due
+	resumed bool
+	ticked  bool // the room may have queued a snapshot
+	toAll   bool // every session is flushed, and not only those that are due
+	leaving bool // some session belongs in another cell
+	workDue bool // the room has more to do at once
+}
+
+func (c *cell) init(w *worker, r *Room) {
+	c.worker, c.room, c.sweepBy = w, r, sched.Never
+	c.ring.Account = w.shared.Meter.Account()
+	c.task.Init(w.Worker, c)
+}
+
+// Pass implements [sched.Job].
+func (c *cell) Pass(now time.Duration, slice *sched.Slice) (next time.Duration) {
+	if c.room != nil && !c.room.announced.Load() {
+		return sched.Never // whoever announces it wakes it
+	}
+	c.beginPass(now)
+	for c.round.stage != finished {
+		if !c.runStage(slice) {
+			c.round.resumed = true
+			c.round.spent += slice.End()
+			return sched.Yield
+		}
+		c.round.stage++
+		c.round.cursor = 0
+	}
+	return c.endRound(slice)
+}
+
+// runStage, like each stage, reports false if the slice ran out first.
+func (c *cell) runStage(slice *sched.Slice) (done bool) {
+	switch c.round.stage {
+	case runningCommands:
+		return c.runCommands(slice)
+	case adopting:
+		return c.settleAdoptions(slice)
+	case draining:
+		return c.drainRing(slice)
+	case sweeping:
+		return c.sweepIfDue(slice)
+	case stepping:
+		return c.stepRoom(slice)
+	default:
+		return c.flushSessions(slice)
+	}
+}
+
+func (c *cell) beginPass(now time.Duration) {
+	c.now = now
+	c.pauses = c.worker.shared.pulse.Beat(now)
+	if !c.round.resumed {
+		c.round = round{began: now, next: sched.Never}
+		c.commands.collect()
+		c.adoptions.collect()
+	}
+}
+
+func (c *cell) runCommands(slice *sched.Slice) bool {
+	for c.commands.ready() {
+		if !slice.Allows(sched.Heavy) {
+			return false
+		}
+		c.runCommand()
+	}
+	return true
+}
+
+// runCommandsNow is for what a tick's hook has posted, which belongs in that tick.
+func (c *cell) runCommandsNow() {
+	c.commands.collect()
+	for c.commands.ready() {
+		c.runCommand()
+	}
+}
+
+func (c *cell) runCommand() {
+	c.commands.next()(c.now)
+	c.noteNews()
+}
+
+func (c *cell) settleAdoptions(slice *sched.Slice) bool {
+	for c.adoptions.ready() {
+		if !slice.Allows(sched.Heavy) {
+			return false
+		}
+		c.settle(c.adoptions.next())
+	}
+	return true
+}
+
+// drainRing takes what had arrived when the round began, and leaves what a flood adds to the next.
+func (c *cell) drainRing(slice *sched.Slice) bool {
+	if !slice.Allows(sched.Light) {
+		return false
+	}
+	inTime := true
+	more := c.ring.Drain(func(a *arrival, body []byte) bool {
+		caughtUp := c.round.resumed && a.at > c.round.began
+		effort := c.receive(a, body)
+		if caughtUp {
+			return false
+		}
+		inTime = slice.Allows(effort)
+		return inTime
+	})
+	if more && inTime {
+		c.round.next = min(c.round.next, c.nextPass(c.now))
+	}
+	return inTime || !more
+}
+
+// sweepIfDue does what can wait: timeouts, limits, statistics and giving back memory.
+func (c *cell) sweepIfDue(slice *sched.Slice) bool {
+	if c.round.cursor == 0 {
+		if c.now < c.sweepBy && c.now-c.swept < sweepInterval {
+			return true
+		}
+		if !slice.Allows(sched.Light) {
+			return false
+		}
+		c.swept, c.sweepBy = c.now, sched.Never
+	}
+	for c.round.cursor < len(c.sessions) {
+		c.sweepBy = min(c.sweepBy, c.sessions[c.round.cursor].sweep(c))
+		c.round.cursor++
+		if c.round.cursor < len(c.sessions) && !slice.Allows(sched.Medium) {
+			return false
+		}
+	}
+	if c.sweepBy != sched.Never {
+		c.sweepBy = (c.sweepBy + ringGrid).Truncate(ringGrid)
+	}
+	return true
+}
+
+func (c *cell) stepRoom(slice *sched.Slice) bool {
+	if r := c.room; r != nil {
+		if !slice.Allows(sched.Heavy) || !r.closeIfDue(c.now, slice) {
+			return false
+		}
+		c.round.ticked, c.round.workDue = r.step(c.now)
+	}
+	if c.round.ticked {
+		// A room that is in use keeps its rhythm without being woken for each tick.
+		c.round.next = min(c.round.next, c.nextPass(c.now))
+	}
+	c.round.toAll = c.news || c.round.ticked
+	c.news = false
+	return true
+}
+
+func (c *cell) flushSessions(slice *sched.Slice) bool {
+	round, times := &c.round, c.flushTimes()
+	for ; round.cursor < len(c.sessions); round.cursor++ {
+		s := c.sessions[round.cursor]
+		if round.toAll || c.now >= s.due {
+			if !slice.Allows(sched.Medium) {
+				return false
+			}
+			s.flush(c, &times)
+			round.leaving = round.leaving || c.misplaced(s)
+		}
+		round.next = min(round.next, s.due)
+	}
+	if round.leaving {
+		c.worker.Send() // or the next owner's packets could overtake these
+		c.sessions = slices.DeleteFunc(c.sessions, c.handOverIfMisplaced)
+	}
+	return true
+}
+
+func (c *cell) flushTimes() flushTimes {
+	times := flushTimes{now: c.now, comingTick: sched.Never}
+	if r := c.room; r != nil {
+		times.roomStart = r.start
+		if !c.round.ticked {
+			times.comingTick = r.logic.NextTick(c.now)
+		}
+	}
+	return times
+}
+
+// endRound returns when the next one is due.
+func (c *cell) endRound(slice *sched.Slice) time.Duration {
+	round := &c.round
+	round.resumed = false
+	if round.ticked {
+		c.counters().TickDuration.Add(round.spent + slice.End())
+	}
+	if len(c.sessions) == 0 {
+		c.sessions, c.sweepBy = nil, sched.Never
+	}
+	if round.workDue {
+		return sched.Yield
+	}
+	next := min(round.next, c.sweepBy)
+	if c.room != nil {
+		next = min(next, c.room.deadline())
+	}
+	if c.news {
+		next = min(next, c.now+sched.PromptSpacing)
+	}
+	return next
+}
+
+// nextPass returns by when a packet that arrived at now must be handled. It is safe for concurrent use.
+func (c *cell) nextPass(now time.Duration) time.Duration {
+	if c.room != nil {
+		if tick := c.room.logic.NextTick(now); tick <= now+maxRingWait {
+			return tick
+		}
+	}
+	return (now + maxRingWait).Truncate(ringGrid)
+}
+
+// post has the worker run a command, after those posted before it. It is safe for concurrent use.
+func (c *cell) post(work command) {
+	c.commands.put(work)
+	c.wakeSoon()
+}
+
+func (c *cell) wakeSoon() { c.task.WakeSoon(c.worker.shared.Clock()) }
+
+// noteNews has every member flushed. In a lobby nothing is ever queued for anyone but the session at hand.
+func (c *cell) noteNews() { c.news = c.room != nil }
+
+func (c *cell) sweepSoon() { c.sweepBy = min(c.sweepBy, c.now+sweepInterval) }
+
+// running returns the time on a clock that stands still while the relay does not run.
+func (c *cell) running() time.Duration { return c.pauses.Running(c.now) }
+
+func (c *cell) counters() *meter.Counters { return &c.worker.counters }

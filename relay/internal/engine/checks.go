@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"errors"
+	"time"
+	"unicode/utf8"
+
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/relay/internal/sched"
+	"github.com/tickrelay/tickrelay/room"
+)
+
+const (
+	// MaxTickRate keeps a message's 16-bit tick unambiguous for as long as it may wait.
+	MaxTickRate = 240
+
+	maxName   = 64  // bytes, of a member, a room, a game or a version
+	maxUser   = 256 // also of a password
+	maxNotice = 1024
+)
+
+func checkText(what, text string, limit int) error {
+	if len(text) > limit {
+		return codec.NameTooLong.With("%s has at most %d bytes, not %d", what, limit, len(text))
+	}
+	if !utf8.ValidString(text) {
+		return codec.BadRequest.With("%s must be UTF-8 text", what)
+	}
+	return nil
+}
+
+func checkGame(name, version string) error {
+	return errors.Join(checkText("a game's name", name, maxName), checkText("a game's version", version, maxName))
+}
+
+func (c *Config) checkSpec(spec *RoomSpec) error {
+	return errors.Join(checkText("a room's name", spec.Name, maxName), checkGame(spec.Game, spec.Version),
+		checkText("a password", spec.Password, maxUser), c.checkOptions(&spec.Options, sched.Never))
+}
+
+// checkOptions refuses options that are out of range.
+func (c *Config) checkOptions(o *codec.RoomOptions, maxTTL time.Duration) error {
+	switch {
+	case o.Capacity < 0 || o.Capacity > c.MaxRoomSize:
+		return c.errCapacity()
+	case o.TickRate < 0 || o.TickRate > MaxTickRate:
+		return codec.BadRequest.With("a room's tick rate is from 1 to %d", MaxTickRate)
+	case o.EmptyTTLMillis < 0 || int64(o.EmptyTTLMillis) > maxTTL.Milliseconds():
+		return codec.BadRequest.With("an empty room lives for at most %v", maxTTL)
+	}
+	return room.CheckRoomProperties(o.Properties)
+}
+
+func (c *Config) checkChange(change *codec.RoomChange, maxTTL time.Duration) error {
+	if change.Capacity != nil && *change.Capacity == 0 {
+		return c.errCapacity()
+	}
+	return c.checkOptions(&codec.RoomOptions{Capacity: valueOr(change.Capacity, 0), EmptyTTLMillis: valueOr(change.EmptyTTLMillis, 0)}, maxTTL)
+}
+
+func (c *Config) errCapacity() error {
+	return codec.BadRequest.With("a room's capacity is from 1 to %d", c.MaxRoomSize)
+}
+
+func valueOr[T any](given *T, otherwise T) T {
+	if given != nil {
+		return *given
+	}
+	return otherwise
+}

@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/room"
+)
+
+// Hooks are those of relay.Hooks, which says when each runs, in the engine's terms. Any may be nil.
+type Hooks struct {
+	// OnConnect returns the user, and the rooms that it may enter, which the engine keeps.
+	OnConnect func(ctx context.Context, s *Session, connect *codec.Control) (user string, rooms []string, err error)
+	OnCreate  func(ctx context.Context, creator *Session, spec *RoomSpec) error
+	OnJoin    func(ctx context.Context, r *Room, joiner *Session, data []byte) error
+
+	OnRoomCreated  func(*Room)
+	OnMessage      func(*Room, Member, *codec.Message) bool
+	OnTick         func(r *Room, tick uint64)
+	OnJoined       func(*Room, Member)
+	OnLeft         func(*Room, Member, codec.Reason)
+	OnBackpressure func(r *Room, m Member, lagging bool)
+	OnRoomClosed   func(*Room, codec.Reason)
+
+	OnShutdown func()
+}
+
+// observe runs one of a room's hooks. After a panic the room's hooks are silent until it has closed.
+func (r *Room) observe(hook string, call func()) {
+	if r.panicked {
+		return
+	}
+	if r.shared.logs.guard(hook, func() error { call(); return nil }) != nil {
+		r.panicked = true
+		r.Close(codec.InternalError)
+	}
+}
+
+// announce runs the created hook, once. Until then the room's cell does nothing, so it never waits for this.
+func (r *Room) announce() {
+	r.announcement.Do(func() {
+		r.shared.logs.all.Debug().Str("game", r.entry.Game).Str("room", r.entry.Name).Msg("room created")
+		if hook := r.shared.Hooks.OnRoomCreated; hook != nil {
+			r.observe("OnRoomCreated", func() { hook(r) })
+		}
+		r.announced.Store(true)
+		r.cell.wakeSoon()
+	})
+}
+
+// bindHooks passes on the hooks that the room's logic calls.
+func (r *Room) bindHooks(config *room.Config) {
+	hooks := &r.shared.Hooks
+	if hooks.OnMessage != nil {
+		config.OnMessage = func(from *room.Member, message *codec.Message) (pass bool) {
+			r.observe("OnMessage", func() { pass = hooks.OnMessage(r, memberOf(from), message) })
+			return pass
+		}
+	}
+	if hooks.OnTick != nil {
+		config.OnTick = func(tick uint64) {
+			r.observe("OnTick", func() { hooks.OnTick(r, tick) })
+			r.cell.runCommandsNow()
+		}
+	}
+	if hooks.OnLeft != nil {
+		config.OnLeft = func(m *room.Member, reason codec.Reason) {
+			r.observe("OnLeft", func() { hooks.OnLeft(r, memberOf(m), reason) })
+		}
+	}
+}
+
+func (r *Room) notifyJoined(m *room.Member) {
+	if hook := r.shared.Hooks.OnJoined; hook != nil {
+		r.observe("OnJoined", func() { hook(r, memberOf(m)) })
+	}
+}
+
+func (r *Room) notifyBackpressure(m *room.Member, lagging bool) {
+	if hook := r.shared.Hooks.OnBackpressure; hook != nil {
+		r.observe("OnBackpressure", func() { hook(r, memberOf(m), lagging) })
+	}
+}
+
+func (r *Room) notifyClosed(reason codec.Reason) {
+	r.shared.logs.all.Debug().Str("game", r.entry.Game).Str("room", r.entry.Name).Str("reason", string(reason)).Msg("room closed")
+	if hook := r.shared.Hooks.OnRoomClosed; hook != nil {
+		r.panicked = false // the program must hear that its room is gone
+		r.observe("OnRoomClosed", func() { hook(r, reason) })
+	}
+}

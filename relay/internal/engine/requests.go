@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/tickrelay/tickrelay/backpressure"
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/session"
+	"github.com/tickrelay/tickrelay/relay/internal/directory"
+	"github.com/tickrelay/tickrelay/relay/internal/meter"
+)
+
+const maxDeferred = 16
+
+// A request costs one unit, one more for each 64 bytes, and a surcharge for the work that it causes.
+const (
+	bytesPerUnit       = 64
+	searchSurcharge    = 100
+	broadcastSurcharge = 4
+)
+
+var requestRate = backpressure.Rate{PerSecond: 1000, Burst: 5000}
+
+func requestCost(op codec.Op, size int) int {
+	cost := 1 + size/bytesPerUnit
+	switch op {
+	case codec.OpJoin, codec.OpList:
+		return cost + searchSurcharge
+	case codec.OpDeleteState, codec.OpGiveState, codec.OpClaimState, codec.OpConnect, codec.OpLeave:
+		return cost
+	}
+	return cost + broadcastSurcharge
+}
+
+// requestQueue keeps a session's requests in order while a connect or a join is being decided.
+type requestQueue struct {
+	quota    backpressure.Quota
+	referral directory.Referral // from the connect request, for the first join
+	waiting  *waitingRequests   // nil in most sessions at most times
+}
+
+type waitingRequests struct {
+	deciding bool
+	cancel   context.CancelFunc // of the hook that decides; may be nil
+	deferred []deferredRequest
+	bytes    int
+}
+
+type deferredRequest struct {
+	request *codec.Control
+	size    int
+}
+
+func (q *requestQueue) deciding() bool { return q.waiting != nil && q.waiting.deciding }
+
+func (q *requestQueue) bytes() int {
+	if q.waiting == nil {
+		return 0
+	}
+	return q.waiting.bytes
+}
+
+func (q *requestQueue) own() *waitingRequests {
+	if q.waiting == nil {
+		q.waiting = new(waitingRequests)
+	}
+	return q.waiting
+}
+
+func (q *requestQueue) beginDecision(cancel context.CancelFunc) {
+	w := q.own()
+	w.deciding, w.cancel = true, cancel
+}
+
+func (q *requestQueue) endDecision() {
+	if w := q.waiting; w != nil {
+		w.deciding, w.cancel = false, nil
+	}
+}
+
+func (q *requestQueue) postpone(request *codec.Control, size int) error {
+	w := q.own()
+	if len(w.deferred) >= maxDeferred {
+		return codec.ProtocolError.With("more than %d requests behind a connect or a join", maxDeferred)
+	}
+	w.deferred = append(w.deferred, deferredRequest{request, size})
+	w.bytes += size
+	return nil
+}
+
+// next returns the oldest deferred request, or nil. No decision may be under way.
+func (q *requestQueue) next() *codec.Control {
+	w := q.waiting
+	if w == nil || len(w.deferred) == 0 {
+		q.waiting = nil
+		return nil
+	}
+	first := w.deferred[0]
+	w.deferred = w.deferred[1:]
+	w.bytes -= first.size
+	return first.request
+}
+
+// abandon cancels the decision and drops the requests. The client learns of both by its close.
+func (q *requestQueue) abandon() {
+	if q.waiting != nil && q.waiting.cancel != nil {
+		q.waiting.cancel()
+	}
+	q.waiting = nil
+}
+
+func (q *requestQueue) takeReferral() directory.Referral {
+	referral := q.referral
+	q.referral = directory.Referral{}
+	return referral
+}
+
+// mustDefer reports whether the session's requests wait, for a decision or for a handover.
+func mustDefer(s *Session) bool { return s.requests.deciding() || s.seat.reserved != nil }
+
+// receiveRequest returns an error if the client broke the protocol.
+func receiveRequest(c *cell, s *Session, body []byte) error {
+	if len(body) > session.MaxRequest {
+		return codec.MessageTooLarge.With("a request has at most %d bytes", session.MaxRequest)
+	}
+	request := new(codec.Control)
+	if codec.Unmarshal(body, request) != nil {
+		return codec.ProtocolError.With("malformed control message")
+	}
+	withinQuota := s.requests.quota.Take(c.now, requestRate, requestCost(request.Op, len(body)))
+	switch {
+	case s.phase >= parting:
+		c.counters().Drop(meter.NotInRoom, 1)
+	case !withinQuota && request.Op != codec.OpLeave:
+		call{s, request}.answer(c.now, codec.RateLimited.With("too many requests"))
+	case mustDefer(s):
+		return s.requests.postpone(request, len(body))
+	default:
+		call{s, request}.serve(c.now)
+	}
+	return nil
+}
+
+// serveDeferred serves the requests that waited, until one makes the rest wait again.
+func serveDeferred(now time.Duration, s *Session) {
+	for !mustDefer(s) {
+		request := s.requests.next()
+		if request == nil {
+			break
+		}
+		call{s, request}.serve(now)
+	}
+	s.meterHeld(s.shared().Meter)
+}

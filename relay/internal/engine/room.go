@@ -1,0 +1,237 @@
+package engine
+
+import (
+	"cmp"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/relay/internal/directory"
+	"github.com/tickrelay/tickrelay/relay/internal/meter"
+	"github.com/tickrelay/tickrelay/relay/internal/sched"
+	"github.com/tickrelay/tickrelay/room"
+)
+
+// RoomSpec converts to relay.RoomSpec, which describes the fields.
+type RoomSpec struct {
+	Name, Game, Version, Password string
+	Options                       codec.RoomOptions
+}
+
+// Room joins a room's logic to its cell, its entry in the directory and its roster.
+type Room struct {
+	// Handle is for the package above, which keeps its own view of the room here.
+	Handle atomic.Value
+
+	shared       *shared
+	entry        *directory.Entry
+	start        time.Duration // the time of tick 0
+	roster       roster
+	posted       atomic.Int64 // bytes that a [Remote] has queued
+	announcement sync.Once
+	announced    atomic.Bool
+	cell         cell
+
+	// These belong to the worker, once the room is announced.
+	logic    *room.Room
+	expires  time.Duration // while it is empty
+	ending   codec.Reason  // why it is about to close
+	flushed  bool          // what waited has been routed, since it is ending
+	closed   bool
+	panicked bool
+}
+
+// newRoom returns a room that is not listed yet, and has no worker.
+func newRoom(s *shared, spec RoomSpec, permanent bool) (*Room, error) {
+	if err := s.checkSpec(&spec); err != nil {
+		return nil, err
+	}
+	options := spec.Options
+	options.Capacity = cmp.Or(options.Capacity, s.MaxRoomSize)
+	options.TickRate = cmp.Or(options.TickRate, s.TickRate)
+	r := &Room{shared: s, expires: sched.Never}
+	r.entry = s.local.NewEntry(directory.Spec{
+		Name: spec.Name, Game: spec.Game, Version: spec.Version, Password: spec.Password, Options: options, Permanent: permanent,
+	}, r)
+	return r, nil
+}
+
+// RoomOf returns the room that an entry stands for.
+func RoomOf(entry *directory.Entry) *Room { return entry.Room.(*Room) }
+
+// Open implements [directory.Room]. It gives the room the least loaded worker, and the next of that worker's phases.
+func (r *Room) Open() {
+	info := &r.entry.Facts().Info
+	w := r.shared.workers.lightest()
+	w.load.Add(1)
+	r.shared.openRooms.Add(1)
+	r.start = sched.TickZero(r.shared.Clock(), info.TickRate, w.nextTurn())
+	config := room.Config{Limits: r.shared.Limits, Start: r.start, TickRate: info.TickRate, Capacity: info.Capacity, Properties: info.Properties}
+	r.bindHooks(&config)
+	r.logic = room.New(config)
+	r.cell.init(w, r)
+}
+
+// Entry returns the room's names and settings.
+func (r *Room) Entry() *directory.Entry { return r.entry }
+
+// Members returns the members, by ID, and the host.
+func (r *Room) Members() (members []MemberInfo, host codec.MemberID) { return r.roster.read() }
+
+// Internals returns the worker's own state, for a simulation to check between passes.
+func (r *Room) Internals() (logic *room.Room, start time.Duration, worker *sched.Worker) {
+	return r.logic, r.start, r.cell.worker.Worker
+}
+
+// Close frees the room's name at once, and has its worker end it.
+func (r *Room) Close(reason codec.Reason) {
+	reason = r.shared.logs.refusalOf(reason).Reason
+	r.unlist()
+	r.cell.post(func(time.Duration) { r.end(reason) })
+}
+
+func (r *Room) unlist() {
+	if r.entry.Close() {
+		r.tidyDirectory()
+	}
+}
+
+// tidyDirectory lets a cluster learn promptly that the name is free.
+func (r *Room) tidyDirectory() {
+	if r.shared.directory.Remote() {
+		r.shared.background.clerk.Do(r.shared.local.Tidy)
+	}
+}
+
+// seat makes a member of a session that holds a reservation.
+func (r *Room) seat(now time.Duration, s *Session, join *codec.Control) (*room.Member, error) {
+	switch {
+	case !r.entry.Held(): // the claim may have lapsed since the seat was reserved
+		return nil, directory.ErrUnclaimed
+	case r.ending != "":
+		return nil, codec.RoomClosed.With("the room closed while the client was joining")
+	}
+	s.link.conn.NewEpoch()
+	who := &s.report.identity
+	profile := room.Profile{Name: who.Name, User: who.User, Properties: codec.Properties{}.With(join.Properties), Data: s}
+	member, err := r.logic.Join(now, &s.link.conn.Queue, profile, join.ID, r.entry.Facts().Info)
+	if err != nil {
+		return nil, err
+	}
+	r.noteMember(member)
+	return member, nil
+}
+
+func (r *Room) unseat(now time.Duration, m *room.Member, reason codec.Reason) {
+	r.logic.Leave(now, m, reason)
+	r.roster.remove(m.ID(), r.logic.Host())
+	r.cell.noteNews()
+	r.releaseSeat()
+}
+
+// releaseSeat is safe for concurrent use, since a seat may be only reserved.
+func (r *Room) releaseSeat() {
+	r.cell.worker.load.Add(-1)
+	if r.entry.ReleaseSeat() {
+		r.cell.post(r.beginExpiry)
+	}
+}
+
+func (r *Room) setAway(now time.Duration, m *room.Member, away bool) {
+	if m.Away() != away {
+		r.logic.SetAway(now, m, away)
+		r.noteMember(m)
+	}
+}
+
+// noteMember follows a change to a member, of which all others are told.
+func (r *Room) noteMember(m *room.Member) {
+	r.roster.put(m, r.logic.Host())
+	r.cell.noteNews()
+}
+
+func (r *Room) beginExpiry(now time.Duration) {
+	if ttl := r.entry.Facts().EmptyTTL; ttl > 0 || !r.entry.Permanent {
+		r.expires = now + ttl
+	}
+}
+
+// end has the room close at its next step: a command may be running within its tick.
+func (r *Room) end(reason codec.Reason) {
+	r.unlist()
+	r.ending = cmp.Or(r.ending, reason)
+}
+
+// closeIfDue closes a room that was told to or has expired. It reports false if the slice ran out first.
+func (r *Room) closeIfDue(now time.Duration, slice *sched.Slice) (done bool) {
+	if r.ending == "" && now >= r.expires {
+		r.expires = sched.Never
+		if r.entry.CloseIfEmpty() {
+			r.ending = codec.Left
+			r.tidyDirectory()
+		}
+	}
+	if r.ending == "" || r.closed {
+		return true
+	}
+	if !r.flushed {
+		r.flushed = true
+		r.logic.End(now)
+	}
+	if !r.dismissMembers(now, slice) {
+		return false
+	}
+	r.closed = true
+	r.logic.Close()
+	r.cell.worker.load.Add(-1)
+	r.notifyClosed(r.ending)
+	r.shared.openRooms.Add(-1)
+	return true
+}
+
+func (r *Room) dismissMembers(now time.Duration, slice *sched.Slice) (done bool) {
+	for _, s := range r.cell.sessions {
+		if s.seat.member == nil {
+			continue
+		}
+		s.leave(now, &codec.Error{Reason: r.ending}, keepReliable)
+		if !slice.Allows(sched.Heavy) {
+			return false
+		}
+	}
+	return true
+}
+
+// step runs the room's logic. It reports whether that may have queued something, and whether it must run again at once.
+func (r *Room) step(now time.Duration) (ticked, workDue bool) {
+	if !r.closed {
+		ticked = r.logic.Step(now)
+		workDue = r.logic.Deadline() <= now
+	}
+	if counts := r.logic.TakeCounts(); counts != (room.Counts{}) {
+		addCounts(r.cell.counters(), &counts)
+	}
+	return ticked, workDue
+}
+
+func (r *Room) deadline() time.Duration {
+	switch {
+	case r.closed:
+		return sched.Never
+	case r.ending != "":
+		return 0
+	}
+	return min(r.logic.Deadline(), r.expires)
+}
+
+func addCounts(c *meter.Counters, counts *room.Counts) {
+	c.Ticks.Add(counts.Ticks)
+	c.SkippedTicks.Add(counts.SkippedTicks)
+	c.Messages.Add(counts.Messages)
+	c.Deliveries.Add(counts.Deliveries)
+	c.Drop(meter.MessageQuota, counts.OverQuota)
+	c.Drop(meter.OutOfOrder, counts.OutOfOrder)
+	c.Drop(meter.Hook, counts.Filtered)
+	c.Drop(meter.StateRefused, counts.RefusedState)
+}

@@ -1,0 +1,137 @@
+package engine
+
+import (
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/tickrelay/tickrelay/backpressure"
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/session"
+	"github.com/tickrelay/tickrelay/relay/internal/directory"
+	"github.com/tickrelay/tickrelay/relay/internal/meter"
+	"github.com/tickrelay/tickrelay/room"
+)
+
+type phase uint8
+
+const (
+	greeting phase = iota // its connect request is not accepted yet
+	active
+	parting // it closes when the client has its reliable data
+	closed  // it answers any packet with its close, for a while
+	gone
+)
+
+// Keeper is whoever counts a session and finds it by its ID. Its methods run on the session's worker.
+type Keeper interface {
+	// Closed says that the session no longer counts, though it still answers packets.
+	Closed()
+	// Gone says that it may be forgotten.
+	Gone()
+}
+
+// Session is one client's connection, put together from parts that do not know each other.
+type Session struct {
+	// Handle is for the package above, which keeps its own view of the session here.
+	Handle atomic.Value
+
+	id        uint64
+	keeper    Keeper
+	home      atomic.Pointer[cell] // whose worker owns it; nil while it is half open
+	inRing    atomic.Int32
+	hasJoined atomic.Bool
+	report    report
+
+	// These belong to the worker.
+	due      time.Duration // for a flush
+	phase    phase
+	metered  int32     // what it has charged to the meter
+	adoption *adoption // until its home has settled it
+	farewell *farewell // from the phase parting on
+	watchdog watchdog
+	seat     seat
+	requests requestQueue
+	link     link
+}
+
+// ID returns the connection ID.
+func (s *Session) ID() uint64 { return s.id }
+
+// Established reports whether the session is in a cell. Only then may it take packets and commands.
+func (s *Session) Established() bool { return s.home.Load() != nil }
+
+// HasJoined reports whether the session has ever been a member of a room.
+func (s *Session) HasJoined() bool { return s.hasJoined.Load() }
+
+// Identity returns who the client is. The caller must not change its Rooms.
+func (s *Session) Identity() directory.Identity { return s.report.readIdentity() }
+
+// Addr returns the client's current address.
+func (s *Session) Addr() netip.AddrPort { return s.link.route.remote() }
+
+// Stats returns the figures as of the last sweep.
+func (s *Session) Stats() SessionStats { return s.report.readStats() }
+
+// Internals returns the worker's own state, for a simulation to check between passes. member is nil outside a room.
+func (s *Session) Internals() (conn *session.Conn, member *room.Member, probing bool) {
+	return &s.link.conn, s.seat.member, s.link.probe != nil
+}
+
+func (s *Session) shared() *shared { return s.home.Load().worker.shared }
+
+// post runs a command on whichever worker owns the session by then.
+func (s *Session) post(work command) {
+	home := s.home.Load()
+	home.post(func(now time.Duration) {
+		if s.home.Load() != home {
+			s.post(work)
+			return
+		}
+		if s.adoption != nil {
+			home.settle(s.adoption)
+		}
+		s.due = now
+		work(now)
+	})
+}
+
+// tell queues a control message.
+func (s *Session) tell(now time.Duration, message *codec.Control, ordering backpressure.Ordering) {
+	if s.phase >= closed {
+		return
+	}
+	run := message.Run()
+	s.link.conn.Queue.PushControl(now, run.All(), ordering)
+	run.Release()
+	s.due = now
+}
+
+// flush sends what is due, and sets when to come back.
+func (s *Session) flush(c *cell, times *flushTimes) {
+	if s.phase == parting && (s.link.conn.Settled() || s.farewell.isOver(c)) {
+		s.close(c.now, s.farewell.reason)
+	}
+	if s.phase >= closed {
+		s.flushClosed(c)
+		return
+	}
+	s.due = s.link.flush(&c.worker.sender, times)
+	if s.phase == parting {
+		s.due = min(s.due, s.farewell.deadline(c))
+	}
+	if !s.link.conn.Queue.Empty() {
+		c.sweepBy = min(c.sweepBy, c.swept+sweepInterval)
+	}
+}
+
+// held returns the bytes from the client that wait in the session: fragments, early units and requests.
+func (s *Session) held() int { return s.link.conn.Held() + s.requests.bytes() }
+
+// meterHeld brings the session's charge up to date.
+func (s *Session) meterHeld(account *meter.Meter) {
+	if held := s.held(); held != int(s.metered) {
+		account.Charge(held - int(s.metered))
+		s.metered = int32(held)
+	}
+}

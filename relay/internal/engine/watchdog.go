@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/relay/internal/sched"
+)
+
+const (
+	// greetingTimeout is for a client's connect request to arrive.
+	greetingTimeout = 10 * time.Second
+	// laggingAge is the age of its oldest reliable data at which a member counts as lagging.
+	laggingAge = time.Second
+)
+
+// watchdog times a session. Its times are running times, so a pause of the relay is nobody's silence.
+type watchdog struct {
+	began, heard time.Duration
+}
+
+func (w *watchdog) start(at time.Duration) { w.began, w.heard = at, at }
+
+func (w *watchdog) hear(at time.Duration) { w.heard = max(w.heard, at) }
+
+// silence is judged at the start of the round, since what came later may still be in the ring.
+func (w *watchdog) silence(c *cell) time.Duration {
+	return max(0, c.pauses.Running(c.round.began)-w.heard)
+}
+
+// silentFor returns the real time at which the silence will have lasted that long.
+func (w *watchdog) silentFor(c *cell, d time.Duration) time.Duration {
+	return c.pauses.Real(w.heard + d)
+}
+
+// sweep enforces the limits that need no haste, and returns when it must run again if nothing happens.
+func (s *Session) sweep(c *cell) (next time.Duration) {
+	if s.phase >= closed {
+		return sched.Never
+	}
+	config := &c.worker.shared.Config
+	stats := s.publishStats(c)
+	if reason := s.brokenLimit(c, &stats); reason != nil {
+		s.close(c.now, reason)
+		return sched.Never
+	}
+	s.link.conn.Trim()
+	s.meterHeld(config.Meter)
+
+	next = s.watchdog.silentFor(c, config.SeatTimeout)
+	if member := s.seat.member; member != nil {
+		if stats.Silence < config.AwayAfter {
+			next = min(next, s.watchdog.silentFor(c, config.AwayAfter))
+		} else {
+			c.room.setAway(c.now, member, true)
+		}
+		s.seat.noteLag(c.room, stats.DropRate > 0 || stats.QueueAge > laggingAge)
+	}
+	if stats.Backlog > 0 || s.seat.lagging || s.phase == greeting {
+		next = min(next, c.now+sweepInterval)
+	}
+	return next
+}
+
+// brokenLimit returns why the session must close, or nil.
+func (s *Session) brokenLimit(c *cell, stats *SessionStats) *codec.Error {
+	config := &c.worker.shared.Config
+	switch {
+	case stats.Silence >= config.SeatTimeout || s.link.conn.Exhausted():
+		return codec.Timeout.With("nothing heard from the client for %v", stats.Silence.Round(time.Second))
+	case s.phase == greeting && c.running()-s.watchdog.began >= greetingTimeout+config.HookTimeout:
+		return codec.Timeout.With("the client did not connect in time")
+	case stats.Backlog > config.Limits.Backlog:
+		return codec.TooSlow.With("%d bytes of reliable data wait for the client, and the limit is %d", stats.Backlog, config.Limits.Backlog)
+	case stats.QueueAge > config.MaxBacklogAge:
+		return codec.TooSlow.With("reliable data has waited for the client for over %v", config.MaxBacklogAge)
+	case s.seat.member != nil && s.seat.member.HoldsBackOthers():
+		return codec.TooSlow.With("the client held back traffic meant for others too, for over 10 s in a minute")
+	}
+	return nil
+}
