@@ -174,6 +174,7 @@ linters:
           files: ["${config-path}/relay/internal/clusterlink/**", "!$test"]
           allow:
             - github.com/tickrelay/tickrelay/codec
+            - github.com/tickrelay/tickrelay/relay/internal/directory/index
           deny:
             - pkg: github.com/tickrelay/tickrelay
               desc: clusterlink imports only what lies below it in docs/architecture.md

@@ -7,5 +7,6 @@ soak: ## Run the simulation on 10,000 seeds (SEEDS=N for another number)
 
 microbench: build ## Benchmark the hot functions, and measure idle sessions
 	go test -run '^$$' -bench 'Tick|Ring' ./relay ./internal/ring
-	go test -run '^$$' -bench 'Memory' -benchtime 1x ./relay
+	go test -run '^$$' -bench 'Search|Update' -benchtime 200ms ./relay/internal/directory/index
+	go test -run '^$$' -bench 'Memory' -benchtime 1x ./relay ./relay/internal/directory/index
 	TESTED_BINARY="$(CURDIR)/bin/tickrelay" go test -run '^$$' -bench 'Idle' -benchtime 1x ./loadtest

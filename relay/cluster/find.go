@@ -6,6 +6,7 @@ import (
 
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/relay/internal/clusterlink"
+	"github.com/tickrelay/tickrelay/relay/internal/directory/index"
 )
 
 var errSettling = codec.TryAgain.With("the cluster's directory is being rebuilt")
@@ -54,39 +55,32 @@ func (n *node) others(v *view) map[string]*peer {
 	return nodes
 }
 
-func (n *node) Match(game string, fits func(*clusterlink.Room) bool) *clusterlink.Node {
+func (n *node) Match(query index.Query, capacity int) *clusterlink.Node {
 	v := n.view.Load()
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	var best *entry
-	nodes, most := n.others(v), -1
-	for _, e := range v.games[game] {
-		members := e.Room.Info.Members + int(e.promised.Load())
-		if members <= most || members >= e.Room.Info.Capacity {
-			continue
-		}
-		if p := nodes[e.Lease]; p != nil && !p.Node.Draining && !p.Node.Full && fits(e.Room) {
-			best, most = e, members
-		}
-	}
-	if best == nil {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	nodes := n.others(v)
+	maps.DeleteFunc(nodes, func(_ string, p *peer) bool { return p.Node.Draining || p.Node.Full })
+	query.NotHeldBy = v.leasesBesides(nodes)
+	best, found := v.rooms.Match(query, capacity, func(*entry) bool { return true })
+	if !found {
 		return nil
 	}
-	best.promised.Add(1)
+	best.promised++
+	v.putRoom(best)
 	return nodes[best.Lease].Node.destination()
 }
 
-func (n *node) Visit(game, cursor string, visit func(*clusterlink.Room) bool) error {
+func (n *node) Visit(query index.Query, cursor string, visit func(*clusterlink.Room) bool) error {
 	if !n.lease.Load().valid() {
 		return errUnreachable
 	}
 	v := n.view.Load()
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	nodes := n.others(v)
-	start, _ := v.search(game, cursor+"\x00")
-	for _, e := range v.games[game][start:] {
-		if nodes[e.Lease] != nil && !visit(e.Room) {
+	query.NotHeldBy = v.leasesBesides(n.others(v))
+	for e := range v.rooms.List(query, cursor) {
+		if !visit(e.Room) {
 			break
 		}
 	}

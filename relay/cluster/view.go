@@ -3,13 +3,14 @@ package cluster
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tickrelay/tickrelay/relay/internal/directory/index"
 )
 
 // view is a node's copy of the bucket. It lags, so it guides listings, matches and placement, and grants nothing.
@@ -18,8 +19,8 @@ type view struct {
 	revision uint64 // the highest that the watch has delivered
 	peers    map[string]*peer
 	entries  map[string]*entry
-	holdings map[string]*holding // by lease
-	games    map[string][]*entry // the rooms that are not hidden, by name
+	holdings map[string]*holding  // by lease
+	rooms    *index.Index[*entry] // held by their leases
 }
 
 // peer is a lease's latest heartbeat.
@@ -32,7 +33,7 @@ type peer struct {
 // entry is a claim or a reservation.
 type entry struct {
 	record
-	promised atomic.Int64 // quick matches sent there since it was written
+	promised int // quick matches sent there since it was written
 }
 
 // holding is what names one lease.
@@ -42,7 +43,7 @@ type holding struct {
 }
 
 func newView() *view {
-	return &view{peers: map[string]*peer{}, entries: map[string]*entry{}, holdings: map[string]*holding{}, games: map[string][]*entry{}}
+	return &view{peers: map[string]*peer{}, entries: map[string]*entry{}, holdings: map[string]*holding{}, rooms: index.New[*entry]()}
 }
 
 // apply takes a change from the watch, or one of this node's own ahead of it.
@@ -55,24 +56,45 @@ func (v *view) apply(key string, r record, removed, watched bool) {
 		return
 	}
 	if id, isLease := strings.CutPrefix(key, leasePrefix); isLease {
-		if delete(v.peers, id); !removed {
+		delete(v.peers, id)
+		if !removed {
 			v.peers[id] = &peer{record: r, heard: time.Now()}
 		}
 		return
 	}
-	if old := v.entries[key]; old != nil {
+	old := v.entries[key]
+	if old != nil {
 		if old.revision >= r.revision {
 			return
 		}
 		v.drop(key, old)
 	}
-	if !removed && r.Lease != "" {
+	kept := !removed && r.Lease != ""
+	if kept {
 		v.add(key, &entry{record: r})
+	}
+	// A room that stays keeps its place in the index, which then touches only what has changed.
+	stays := kept && r.Room != nil
+	if old != nil && old.Room != nil && !stays {
+		v.rooms.Remove(old.Room.Game, old.Room.Info.Name)
 	}
 }
 
-func (v *view) search(game, name string) (int, bool) {
-	return slices.BinarySearchFunc(v.games[game], name, func(e *entry, name string) int { return strings.Compare(e.Room.Info.Name, name) })
+// putRoom counts the seats that are promised as taken.
+func (v *view) putRoom(e *entry) {
+	room := index.Room{Game: e.Room.Game, Version: e.Room.Version, AnyVersion: e.Room.AnyVersion, Holder: e.Lease, Info: e.Room.Info}
+	room.Info.Members += e.promised
+	v.rooms.Put(room, e)
+}
+
+// leasesBesides returns the leases that hold something, and are not those of the nodes.
+func (v *view) leasesBesides(nodes map[string]*peer) (leases []string) {
+	for id := range v.holdings {
+		if nodes[id] == nil {
+			leases = append(leases, id)
+		}
+	}
+	return leases
 }
 
 func (v *view) add(key string, e *entry) {
@@ -86,28 +108,19 @@ func (v *view) add(key string, e *entry) {
 		h.rooms++
 	}
 	if e.Room != nil {
-		i, _ := v.search(e.Room.Game, e.Room.Info.Name)
-		v.games[e.Room.Game] = slices.Insert(v.games[e.Room.Game], i, e)
+		v.putRoom(e)
 	}
 }
 
 func (v *view) drop(key string, e *entry) {
 	h := v.holdings[e.Lease]
 	delete(v.entries, key)
-	if delete(h.entries, key); len(h.entries) == 0 {
+	delete(h.entries, key)
+	if len(h.entries) == 0 {
 		delete(v.holdings, e.Lease)
 	}
 	if strings.HasPrefix(key, namePrefix) {
 		h.rooms--
-	}
-	if e.Room != nil {
-		game := e.Room.Game
-		if i, found := v.search(game, e.Room.Info.Name); found {
-			v.games[game] = slices.Delete(v.games[game], i, i+1)
-		}
-		if len(v.games[game]) == 0 {
-			delete(v.games, game)
-		}
 	}
 }
 

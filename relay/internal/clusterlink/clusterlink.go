@@ -8,6 +8,7 @@ import (
 	"net/netip"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/relay/internal/directory/index"
 )
 
 // Node is where a client is redirected to. A nil *Node stands for no other node.
@@ -36,7 +37,7 @@ type Placement struct {
 var ErrCodeTaken = errors.New("another room has this code")
 
 // Directory is the cluster as one of its relays sees it. Methods with a context wait for the network.
-// The others do not, but may scan every room of a game. None is for a worker.
+// The others do not, but may wait for a search. None is for a worker.
 type Directory interface {
 	// FindName returns the other node that has the room, if one does.
 	FindName(ctx context.Context, game, name string) (*Node, error)
@@ -47,10 +48,11 @@ type Directory interface {
 	// Claim takes a room's name and code, or returns the node that has the name. Until the claim is
 	// released, describe is called now and then to keep the room's listing fresh.
 	Claim(ctx context.Context, room Room, describe func() Room) (Claim, *Node, error)
-	// Match returns the other node with the fullest room that fits and seems to have a free seat.
-	Match(game string, fits func(*Room) bool) *Node
-	// Visit shows other nodes' rooms that are not hidden, by name and after the cursor, until it gets false.
-	Visit(game, cursor string, visit func(*Room) bool) error
+	// Match returns the other node with the fullest room that fits and seems to have a free seat. A
+	// capacity of 0 stands for any.
+	Match(query index.Query, capacity int) *Node
+	// Visit shows other nodes' rooms that fit, by name and after the cursor, until it gets false.
+	Visit(query index.Query, cursor string, visit func(*Room) bool) error
 }
 
 // Claim is a room's right to its name and code. Its methods never wait, and never call the relay.

@@ -10,7 +10,7 @@ func (c *Clustered) match(a *Applicant) *clusterlink.Node {
 	if !a.Referral.mayMatchElsewhere() {
 		return nil
 	}
-	return c.cluster.Match(a.Game, func(r *clusterlink.Room) bool { return a.wants(&r.Info) && a.sees(r, a.Request.Filter) })
+	return c.cluster.Match(a.query(a.Request), a.wantedCapacity())
 }
 
 // List implements [Directory]. It merges other nodes' rooms with a page of this node's.
@@ -20,9 +20,9 @@ func (c *Clustered) List(who *Identity, request *codec.Control) (Page, error) {
 		return Page{}, err
 	}
 	m := merger{own: own, merged: newPage(request)}
-	err = c.cluster.Visit(who.Game, request.Cursor, func(r *clusterlink.Room) bool {
+	err = c.cluster.Visit(who.query(request), request.Cursor, func(r *clusterlink.Room) bool {
 		m.addOwnUpTo(r.Info.Name)
-		if r.Info.Name != m.merged.lastName() && who.sees(r, request.Filter) {
+		if r.Info.Name != m.merged.lastName() {
 			m.merged.add(r.Info)
 		}
 		return m.merged.Cursor == ""
@@ -42,9 +42,4 @@ func (m *merger) addOwnUpTo(name string) {
 			m.merged.Cursor = next.Name // this node has more, which may come before any other's
 		}
 	}
-}
-
-// sees is [Entry.visibleTo] for another node's room.
-func (who *Identity) sees(r *clusterlink.Room, filter codec.Properties) bool {
-	return (r.AnyVersion || r.Version == who.Version) && r.Info.Properties.Matches(filter) && who.MayEnter(r.Info.Name)
 }

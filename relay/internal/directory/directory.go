@@ -1,6 +1,6 @@
 // Package directory finds rooms by name, by code or by search, and hands out their seats.
 //
-// Its methods take a lock that a search may hold for long, so they are not for a worker. A room changes
+// Its methods take a lock that searches and joins hold, so they are not for a worker. A room changes
 // its own [Entry] without any lock, and the directory catches up before it next answers.
 package directory
 

@@ -41,7 +41,7 @@ type Local struct {
 
 // NewLocal returns an empty directory.
 func NewLocal(config Config) *Local {
-	return &Local{config: config, byName: map[roomName]*Entry{}, byCode: map[string]*Entry{}}
+	return &Local{config: config, byName: map[roomName]*Entry{}, byCode: map[string]*Entry{}, search: newSearch()}
 }
 
 // lock takes the lock, and catches up with what the rooms have changed.
@@ -64,9 +64,8 @@ func (d *Local) refresh(e *Entry) {
 
 // setListed is the one place where what a search can see of a room changes. Nil takes the room out.
 func (d *Local) setListed(e *Entry, facts *Facts) {
-	before := e.listed
 	e.listed = facts
-	d.search.update(e, before, facts)
+	d.search.update(e, facts)
 }
 
 func (d *Local) list(e *Entry) {

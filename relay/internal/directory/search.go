@@ -1,76 +1,50 @@
 package directory
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/relay/internal/directory/index"
 )
 
-// search answers listings and quick matches among this relay's rooms. It belongs to the directory's lock,
-// and reads each room's facts from [Entry.listed].
-type search struct {
-	games map[string][]*Entry // sorted by name
-}
+// search answers listings and quick matches among this relay's rooms. It belongs to the directory's lock.
+type search struct{ rooms *index.Index[*Entry] }
 
-// update takes every change of a room's facts. before is nil for a new room, and after for one that has closed.
-func (s *search) update(e *Entry, before, after *Facts) {
-	switch {
-	case before == nil:
-		if s.games == nil {
-			s.games = map[string][]*Entry{}
-		}
-		s.games[e.Game] = slices.Insert(s.games[e.Game], s.position(e.Game, e.Name), e)
-	case after == nil:
-		i := s.position(e.Game, e.Name)
-		s.games[e.Game] = slices.Delete(s.games[e.Game], i, i+1)
-		if len(s.games[e.Game]) == 0 {
-			delete(s.games, e.Game)
-		}
+func newSearch() search { return search{index.New[*Entry]()} }
+
+// update takes every change of a room's facts, which are nil once it has closed.
+func (s search) update(e *Entry, facts *Facts) {
+	if facts == nil {
+		s.rooms.Remove(e.Game, e.Name)
+		return
 	}
-}
-
-func (s *search) position(game, name string) int {
-	i, _ := slices.BinarySearchFunc(s.games[game], name, func(e *Entry, name string) int { return strings.Compare(e.Name, name) })
-	return i
+	s.rooms.Put(index.Room{Game: e.Game, Version: e.Version, AnyVersion: e.takesAnyVersion(), Info: facts.Info}, e)
 }
 
 // match returns the fullest room that fits, so that games start sooner, or nil.
-func (s *search) match(a *Applicant) (best *Entry) {
-	for _, e := range s.games[a.Game] {
-		fuller := best == nil || e.listed.Info.Members > best.listed.Info.Members
-		if fuller && e.suits(a) {
-			best = e
-		}
-	}
+func (s search) match(a *Applicant) *Entry {
+	admits := func(e *Entry) bool { return e != a.Seated && e.Held() && !e.listed.bars(a) }
+	best, _ := s.rooms.Match(a.query(a.Request), a.wantedCapacity(), admits)
 	return best
 }
 
 // list returns the page of rooms after the request's cursor.
-func (s *search) list(who *Identity, request *codec.Control) Page {
+func (s search) list(who *Identity, request *codec.Control) Page {
 	page := newPage(request)
-	first := s.position(who.Game, request.Cursor+"\x00")
-	for _, e := range s.games[who.Game][first:] {
-		if e.visibleTo(who, request.Filter) && !page.add(e.listed.Info) {
+	for e := range s.rooms.List(who.query(request), request.Cursor) {
+		if e.Held() && !page.add(e.listed.Info) {
 			break
 		}
 	}
 	return page
 }
 
-// suits reports whether a quick match may choose the room.
-func (e *Entry) suits(a *Applicant) bool {
-	return e != a.Seated && a.wants(&e.listed.Info) && e.visibleTo(&a.Identity, a.Request.Filter) && !e.listed.bars(a)
+func (who *Identity) query(request *codec.Control) index.Query {
+	return index.Query{Game: who.Game, Version: who.Version, Allowed: who.Rooms, Filter: request.Filter}
 }
 
-func (e *Entry) visibleTo(who *Identity, filter codec.Properties) bool {
-	info := &e.listed.Info
-	return !info.Hidden && e.takesVersion(who.Version) && info.Properties.Matches(filter) && who.MayEnter(e.Name) && e.Held()
-}
-
-// wants reports whether a room is open to a quick match, and of the size that it asks for.
-func (a *Applicant) wants(info *codec.RoomInfo) bool {
-	options := a.Request.Options
-	rightSize := options == nil || options.Capacity == 0 || options.Capacity == info.Capacity
-	return rightSize && info.Members < info.Capacity && !info.Locked && !info.HasPassword
+// wantedCapacity returns the size of room that a quick match asks for, or 0 for any.
+func (a *Applicant) wantedCapacity() int {
+	if a.Request.Options == nil {
+		return 0
+	}
+	return a.Request.Options.Capacity
 }
