@@ -55,6 +55,12 @@ func (a queueAccount) Reserve(bytes int) bool {
 	if !a.part.Reserve(bytes) {
 		return false
 	}
+	// Sending is what empties a full meter, so a little is charged whatever that says.
+	const drainingPart = 16
+	if a.part.Used() <= a.meter.Limit()/drainingPart {
+		a.meter.Charge(bytes)
+		return true
+	}
 	if !reserve(a.meter, bytes) {
 		a.part.Release(bytes)
 		return false

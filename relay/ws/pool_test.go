@@ -129,3 +129,21 @@ func TestFullMeterPassesOnlySmallMessagesAndOneTurn(t *testing.T) {
 		t.Error("refused, though the meter has room again")
 	}
 }
+
+func TestFullMeterStillLetsSomeDatagramsLeave(t *testing.T) {
+	const limit, page = 1 << 20, 4 << 10
+	account := meter.New(limit)
+	account.Charge(limit)
+	queues := newMemory(account, limit).queues
+	granted := 0
+	for queues.Reserve(page) {
+		granted += page
+	}
+	if granted != limit/16 || account.Used() != limit+granted {
+		t.Errorf("%d bytes were granted, and the meter shows %d", granted, account.Used())
+	}
+	queues.Release(granted)
+	if account.Used() != limit || queues.part.Used() != 0 {
+		t.Errorf("%d and %d bytes stay charged", account.Used(), queues.part.Used())
+	}
+}
