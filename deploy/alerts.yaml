@@ -7,6 +7,11 @@ groups:
         for: 5m
         annotations:
           summary: Over 1% of ticks are skipped, so the relay is short of CPU.
+      - alert: TickrelayOverloaded
+        expr: tickrelay_overloaded == 1
+        for: 1m
+        annotations:
+          summary: The workers keep missing their ticks, so new rooms are refused.
       - alert: TickrelayDropsAtTheRelay
         expr: sum without (cause) (rate(tickrelay_drops_total{cause=~"kernel|ring_full|send_error"}[5m])) > 0.001 * rate(tickrelay_received_packets_total[5m])
         for: 5m

@@ -27,5 +27,6 @@ func (n clusterNode) Load(typical int) clusterlink.Load {
 	load := n.Clustered.Load(typical)
 	load.MaxSessions = n.pipeline.config.MaxSessions
 	load.Full = load.Full || n.pipeline.gate.Count() >= load.MaxSessions
+	load.Overloaded = n.pipeline.engine.Overload().Active()
 	return load
 }

@@ -31,6 +31,8 @@ type world struct {
 	planned  uint64
 	hookTime time.Duration // how long each hook that may block takes
 
+	paused bool // the relay does not run, and what is sent to it is lost
+
 	// tap sees each datagram as it is sent, and returns false to drop it.
 	tap func(c *virtualClient, up bool, datagram []byte) bool
 }
@@ -49,7 +51,11 @@ func newWorld(t testing.TB, seed uint64, config Config) *world {
 	}
 	w.restart()
 	w.config.Key = w.server.config.Key
-	w.every(housekeeping, func() { w.server.keepHouse(w.now) })
+	w.every(housekeeping, func() {
+		if !w.paused {
+			w.server.keepHouse(w.now)
+		}
+	})
 	return w
 }
 
@@ -90,6 +96,13 @@ func (w *world) every(period time.Duration, action func()) (stop func()) {
 // run lets time pass.
 func (w *world) run(d time.Duration) { w.runUntil(d, func() bool { return false }) }
 
+// pause lets time pass for all but the relay, as when its process is stopped.
+func (w *world) pause(d time.Duration) {
+	w.paused = true
+	w.run(d)
+	w.paused = false
+}
+
 // runUntil lets time pass until done, which is asked after each step, and reports whether it came within the limit.
 func (w *world) runUntil(limit time.Duration, done func() bool) bool {
 	end, stepsAtOnce := w.now+limit, 0
@@ -97,7 +110,7 @@ func (w *world) runUntil(limit time.Duration, done func() bool) bool {
 		next := w.agenda[0].at
 		var due *sched.Worker
 		for _, candidate := range w.workers {
-			if at := candidate.Deadline(); at < next {
+			if at := candidate.Deadline(); at < next && !w.paused {
 				next, due = at, candidate
 			}
 		}
@@ -129,6 +142,9 @@ func (w *world) await(what string, limit time.Duration, done func() bool) {
 
 // inject hands the relay a datagram, as its socket would.
 func (w *world) inject(from netip.AddrPort, datagram []byte) {
+	if w.paused {
+		return
+	}
 	w.server.ingress.Datagrams([]transport.Datagram{{Path: transport.Path{Remote: from}, Data: datagram}})
 	w.server.gate.AcceptQueued()
 }

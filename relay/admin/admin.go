@@ -17,6 +17,7 @@ import (
 
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/relay"
+	"github.com/tickrelay/tickrelay/relay/internal/seam"
 )
 
 //go:embed dashboard
@@ -120,9 +121,12 @@ func (a *api) guard(next http.Handler) http.Handler {
 }
 
 func (a *api) ready(w http.ResponseWriter, _ *http.Request) {
-	if a.server.Draining() {
+	switch {
+	case a.server.Draining():
 		http.Error(w, "draining", http.StatusServiceUnavailable)
-		return
+	case seam.Of(a.server).Overload.Active():
+		http.Error(w, "overloaded: the workers keep missing their ticks", http.StatusServiceUnavailable)
+	default:
+		_, _ = io.WriteString(w, "ready\n")
 	}
-	_, _ = io.WriteString(w, "ready\n")
 }

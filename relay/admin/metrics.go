@@ -12,6 +12,7 @@ import (
 
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/relay"
+	"github.com/tickrelay/tickrelay/relay/internal/seam"
 )
 
 func metricsHandler(server *relay.Server, config Config) http.Handler {
@@ -33,12 +34,11 @@ func (c collector) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeBy
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	s, m := c.server.Stats(), metricWriter(out)
-	draining := 0
-	if c.server.Draining() {
-		draining = 1
-	}
+	overload := seam.Of(c.server).Overload
 	out <- prometheus.MustNewConstMetric(describe("build_info", "Always 1, with the version as a label.", "version"), prometheus.GaugeValue, 1, c.version)
-	m.gauge("draining", "1 while the relay drains or closes.", draining)
+	m.flag("draining", "1 while the relay drains or closes.", c.server.Draining())
+	m.flag("overloaded", "1 while the relay refuses new rooms because its workers keep missing their ticks.", overload.Active())
+	m.gauge("late_workers", "Workers that were behind in the last second.", overload.LateWorkers())
 	m.gauge("sessions", "Open sessions.", s.Sessions)
 	m.gauge("rooms", "Open rooms.", s.Rooms)
 	m.gauge("buffered_bytes", "Bytes in all queues.", s.Buffered)
@@ -82,6 +82,14 @@ type metricWriter chan<- prometheus.Metric
 
 func (out metricWriter) gauge(name, help string, value int) {
 	out <- prometheus.MustNewConstMetric(describe(name, help), prometheus.GaugeValue, float64(value))
+}
+
+func (out metricWriter) flag(name, help string, set bool) {
+	value := 0
+	if set {
+		value = 1
+	}
+	out.gauge(name, help, value)
 }
 
 func (out metricWriter) counter(name, help string, value uint64) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tickrelay/tickrelay/relay"
+	"github.com/tickrelay/tickrelay/relay/internal/seam"
 )
 
 type histogramView struct {
@@ -25,7 +26,7 @@ func (a *api) status(*http.Request) (int, any, error) {
 	s := a.server.Stats()
 	return http.StatusOK, map[string]any{
 		"version": a.config.Version, "listen": a.server.Addr(), "key": a.server.PublicKey(),
-		"uptime_ms": milliseconds(time.Since(a.began)), "draining": a.server.Draining(),
+		"uptime_ms": milliseconds(time.Since(a.began)), "draining": a.server.Draining(), "overloaded": seam.Of(a.server).Overload.Active(),
 		"sessions": s.Sessions, "rooms": s.Rooms, "buffered_bytes": s.Buffered,
 		"handshakes": s.Handshakes, "packets_received": s.PacketsIn, "packets_sent": s.PacketsOut,
 		"bytes_received": s.BytesIn, "bytes_sent": s.BytesOut, "messages_received": s.MessagesIn, "deliveries": s.Deliveries,

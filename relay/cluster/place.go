@@ -7,6 +7,7 @@ import (
 
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/relay/internal/clusterlink"
+	"github.com/tickrelay/tickrelay/relay/internal/seam"
 )
 
 const (
@@ -36,7 +37,9 @@ func (c *candidate) weight(rooms int) float64 {
 	return weight
 }
 
-func (n *node) takesRooms(l *lease) bool { return !n.server.Draining() && !l.settling() }
+func (n *node) takesRooms(l *lease) bool {
+	return !n.server.Draining() && !l.settling() && !seam.Of(n.server).Overload.Active()
+}
 
 // candidates returns the lightest node that takes new rooms, and the one with the given lease if that does.
 func (n *node) candidates(l *lease, leaseID string) (lightest, named *candidate) {
@@ -49,7 +52,7 @@ func (n *node) candidates(l *lease, leaseID string) (lightest, named *candidate)
 	}
 	ties := 0
 	for id, p := range nodes {
-		if id != l.id && (p.Node.Draining || p.Node.Settling) {
+		if id != l.id && (p.Node.Draining || p.Node.Settling || p.Node.Overloaded) {
 			continue
 		}
 		c := &candidate{id, p, p.Node.Crowd + int(p.sent.Load())*typicalRoom}

@@ -76,5 +76,6 @@ type Relay interface {
 type Load struct {
 	Crowd       int  `json:"crowd,omitempty"`
 	MaxSessions int  `json:"max_sessions"`
-	Full        bool `json:"full,omitempty"` // of sessions or of rooms
+	Full        bool `json:"full,omitempty"`       // of sessions or of rooms
+	Overloaded  bool `json:"overloaded,omitempty"` // it misses its ticks, and refuses new rooms
 }

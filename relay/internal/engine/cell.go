@@ -216,14 +216,17 @@ func (c *cell) stepRoom(slice *sched.Slice) bool {
 }
 
 func (c *cell) flushSessions(slice *sched.Slice) bool {
-	round, times := &c.round, c.flushTimes()
+	round, output := &c.round, &c.worker.sender.output
+	times := c.flushTimes()
 	for ; round.cursor < len(c.sessions); round.cursor++ {
 		s := c.sessions[round.cursor]
 		if round.toAll || c.now >= s.due {
-			if !slice.Allows(sched.Medium) {
+			if !slice.Allows(sched.Light) {
 				return false
 			}
+			before := output.Batched()
 			s.flush(c, &times)
+			slice.Took(sched.Light * sched.Effort(output.Batched()-before))
 			round.leaving = round.leaving || c.misplaced(s)
 		}
 		round.next = min(round.next, s.due)

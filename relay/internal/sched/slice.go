@@ -34,6 +34,9 @@ func (s *Slice) Allows(step Effort) bool {
 	return true
 }
 
+// Took adds effort that showed only during a step.
+func (s *Slice) Took(effort Effort) { s.untimed += effort }
+
 func (s *Slice) over() bool {
 	if s.clock()-s.began >= SliceLength {
 		return true

@@ -161,8 +161,12 @@ func (w *Worker) putBehind(t *Task) {
 func (w *Worker) reschedule(t *Task, next time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	t.yielded = false
-	if next = min(next, t.deadline()); next != Never {
+	next = min(next, t.deadline())
+	if t.yielded {
+		t.yielded = false
+		next = max(next, w.now) // behind those that became due while it worked
+	}
+	if next != Never {
 		w.enqueue(t, next)
 	}
 }

@@ -45,6 +45,9 @@ func (o *Output) Send(n int) {
 	}
 }
 
+// Batched returns the number of datagrams since the last flush.
+func (o *Output) Batched() int { return int(o.packets) }
+
 // Flush sends what is queued.
 func (o *Output) Flush() {
 	if o.packets == 0 {
