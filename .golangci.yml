@@ -40,9 +40,10 @@ linters:
           files: ["${config-path}/backpressure/**", "!$test"]
           allow:
             - github.com/tickrelay/tickrelay/codec
+            - github.com/tickrelay/tickrelay/internal/feed
           deny:
             - pkg: github.com/tickrelay/tickrelay
-              desc: backpressure imports only codec
+              desc: backpressure imports only codec and the room's feed
         room:
           list-mode: lax
           files: ["${config-path}/room/**", "!$test"]

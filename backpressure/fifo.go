@@ -23,8 +23,30 @@ func (f *fifo[T]) push(item T) {
 
 func (f *fifo[T]) pop() (item T) {
 	item, f.items[f.head] = f.items[f.head], item
-	if f.head++; f.head == len(f.items) {
+	f.head++
+	if f.head == len(f.items) {
 		f.items, f.head = f.items[:0], 0
 	}
 	return item
+}
+
+func (f *fifo[T]) back() *T { return &f.items[len(f.items)-1] }
+
+func (f *fifo[T]) trim() {
+	if isOversized(f.len(), cap(f.items)) {
+		*f = fifo[T]{items: append([]T(nil), f.all()...)}
+	}
+}
+
+// isOversized reports whether a list keeps the memory of a burst that is over. A tick's worth does not count.
+func isOversized(length, capacity int) bool {
+	const tickWorth = 64
+	return capacity > 4*length+tickWorth
+}
+
+func shrunk[T any](list []T) []T {
+	if isOversized(len(list), cap(list)) {
+		return append([]T(nil), list...)
+	}
+	return list
 }

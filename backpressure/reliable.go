@@ -1,56 +1,40 @@
 package backpressure
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
-)
-
-// Ordering ties a control message to the reliable data around it. Control messages are always
-// delivered in their own order.
-type Ordering uint8
-
-// The orderings, which may be combined.
-const (
-	Fence       Ordering = 1 << iota // what is sent later is delivered later
-	Barrier                          // it is delivered after what was sent earlier
-	Drain                            // it is not sent until what was queued earlier has been
-	AfterWrites                      // the same, for a client's state writes alone
-	endsSync
+	"github.com/tickrelay/tickrelay/internal/feed"
 )
 
 const (
-	stateChannel = 256 // the lane of a client's state writes
-	itemOverhead = 32  // counted with each queued piece, so that tiny ones are bounded too
+	// ownItems is how many items a queue keeps for itself before it turns to the room's log. A member
+	// who keeps up stays below it, and so takes no lock and allocates nothing.
+	ownItems = 32
+	// keptLanes is how many finished lanes are kept for their channel's next message.
+	keptLanes = 16
 )
 
-type item struct {
-	frame    Frame
-	order    uint64 // position among everything that the queue took
-	member   codec.MemberID
-	ordering Ordering
-}
+// reliableQueue holds what may not be dropped, in three parts: control messages (control.go), the lanes of
+// messages (data.go), and partings (parting.go). Every item has a place in one order, by which the parts
+// wait for each other.
+type reliableQueue struct {
+	control      lane
+	lanes        lanes
+	partings     lane
+	latePartings []item       // each waits for a large message of its member's
+	mentions     []mention    // at most one for each unit under way
+	reader       *feed.Reader // nil outside a room
 
-// lane is a sequence whose ordered messages are delivered in order, each unit after the one before.
-// A channel has one shared lane. A sender's large message moves that sender to a lane of its own until
-// all of it is acknowledged, so that it holds up nobody else.
-type lane struct {
-	items   fifo[item]
-	last    uint64 // unit
-	pace    *pace  // nil if only the budget limits it
-	sender  codec.MemberID
-	channel uint16
-	private bool
-}
-
-// pace spreads a large message over time. Each receiver's budget knows only its own path, and all of
-// them together would let a broadcast out in one burst, which delays the whole room's state.
-type pace struct {
-	rate  Rate
-	quota Quota
+	order      uint64 // of the latest item
+	fenceUnit  uint64
+	syncedUnit uint64
+	items      int // not counting followers
+	dataBytes  int // in lanes
+	otherBytes int
+	turn       int // the lane that sent last
 }
 
 // mention is a unit that told the peer of a member's arrival or departure, and is not acknowledged yet.
@@ -60,305 +44,152 @@ type mention struct {
 	left   bool
 }
 
-type reliableQueue struct {
-	control    lane
-	lanes      []*lane
-	partings   []item // each waits for its member's messages
-	mentions   []mention
-	fence      uint64 // unit
-	syncedUnit uint64
-	order      uint64
-	bytes      int
-	laneBytes  int
-	turn       int
-	now        time.Duration // of the flush
-}
+func (r *reliableQueue) bytes() int { return r.dataBytes + r.otherBytes }
 
-func channelOf(span codec.Span) uint16 {
-	if kind := span.Kind(); kind != codec.KindMessages && kind != codec.KindInOrder {
-		return stateChannel
+func (r *reliableQueue) nextOrder() uint64 {
+	if r.reader != nil {
+		r.order = r.reader.NextOrder(r.order)
+	} else {
+		r.order++
 	}
-	return uint16(span.Head()[0])
+	return r.order
 }
 
-// PushControl queues a control message, and takes a hold on the span.
-func (q *Queue) PushControl(now time.Duration, span codec.Span, ordering Ordering) {
-	q.own()
-	q.reliable.control.items.push(q.reliable.newItem(now, span, 0, ordering))
-}
-
-// PushJoined queues the news that a member joined. Nothing of that member is delivered before it.
-func (q *Queue) PushJoined(now time.Duration, span codec.Span, member codec.MemberID) {
-	q.own()
-	q.reliable.control.items.push(q.reliable.newItem(now, span, member, Fence))
-}
-
-// PushParting queues a member's last state, or the news that it left, behind all its messages.
-func (q *Queue) PushParting(now time.Duration, span codec.Span, member codec.MemberID) {
-	q.own()
-	q.reliable.partings = append(q.reliable.partings, q.reliable.newItem(now, span, member, Barrier))
-}
-
-// PushPrivate queues reliable messages that are all from one sender. With perSecond above 0 they take a lane
-// of their own, which sends that many bytes a second at most. Without, they take it only while it lasts.
-func (q *Queue) PushPrivate(now time.Duration, span codec.Span, sender codec.MemberID, perSecond float64) {
-	q.own()
-	channel := channelOf(span)
-	if perSecond == 0 && !q.HasPrivate(sender, uint8(channel)) {
-		q.Push(now, span, true)
-		return
+// push adds to the end of a lane, and returns the bytes to count for it.
+func (r *reliableQueue) push(l *lane, key laneKey, added feed.Item) (bytes int) {
+	added.Order = r.nextOrder()
+	if !r.follow(l, key, &added) {
+		var own item
+		own.set(&added)
+		own.frame.Span.Retain()
+		l.items.push(own)
+		r.items++
 	}
-	l := q.reliable.lane(channel, sender, true)
-	if perSecond > 0 {
-		l.pace = cmp.Or(l.pace, new(pace))
-		l.pace.rate = Rate{perSecond, perSecond * burstTime.Seconds()}
+	return added.Span.Size() + itemOverhead
+}
+
+// follow leaves an item in the room's log, behind the lane's last, and reports whether it did.
+func (r *reliableQueue) follow(l *lane, key laneKey, added *feed.Item) bool {
+	if r.items < ownItems || r.reader == nil || l.items.len() == 0 {
+		return false
 	}
-	q.reliable.push(l, now, span)
-}
-
-// HasPrivate reports whether the sender's messages on the channel must still go by [Queue.PushPrivate].
-func (q *Queue) HasPrivate(sender codec.MemberID, channel uint8) bool {
-	_, acknowledged := q.link.Units()
-	l := q.reliable.find(uint16(channel), sender, true)
-	return l != nil && !l.finished(acknowledged)
-}
-
-// HoldsWrites reports whether a client's state writes wait to be sent.
-func (q *Queue) HoldsWrites() bool { return q.reliable.writesBefore(math.MaxUint64) }
-
-func (r *reliableQueue) writesBefore(order uint64) bool {
-	l := r.find(stateChannel, 0, false)
-	return l != nil && l.holds(order)
-}
-
-func (l *lane) finished(acknowledged uint64) bool {
-	return l.items.len() == 0 && l.last <= acknowledged
-}
-
-// holds reports whether the lane has something that was queued before order.
-func (l *lane) holds(order uint64) bool { return l.items.len() > 0 && l.items.front().order < order }
-
-func (r *reliableQueue) newItem(now time.Duration, span codec.Span, member codec.MemberID, ordering Ordering) item {
-	r.order++
-	r.bytes += span.Size() + itemOverhead
-	return item{Frame{Span: span.Retain(), Queued: now, Reliable: true}, r.order, member, ordering}
-}
-
-func (it *item) size() int {
-	return max(0, it.frame.Span.Size()-int(it.frame.Sent)) + itemOverhead
-}
-
-func (r *reliableQueue) find(channel uint16, sender codec.MemberID, private bool) *lane {
-	for _, l := range r.lanes {
-		if l.channel == channel && l.private == private && l.sender == sender {
-			return l
-		}
+	last := l.items.back()
+	cursor := r.reader.Follow(last.followers, key, added)
+	if cursor != nil {
+		last.followers = cursor
 	}
-	return nil
+	return cursor != nil
 }
 
-func (r *reliableQueue) lane(channel uint16, sender codec.MemberID, private bool) *lane {
-	l := r.find(channel, sender, private)
-	if l == nil {
-		l = &lane{channel: channel, sender: sender, private: private}
-		r.lanes = append(r.lanes, l)
-	}
-	return l
+// sent is the outcome of handing the link one frame of an item.
+type sent struct {
+	unit  uint64 // 0 if the link took nothing
+	bytes int    // by which the item has shrunk
+	whole bool   // that was its last frame
 }
 
-func (r *reliableQueue) push(l *lane, now time.Duration, span codec.Span) {
-	it := r.newItem(now, span, 0, 0)
-	r.laneBytes += it.size()
-	l.items.push(it)
-}
-
-// send hands the link one frame of the item, and reports whether it took it, and whether that was all.
-func (r *reliableQueue) send(link Link, it *item, l *lane, chained bool) (took, done bool) {
-	f, before := &it.frame, it.size()
-	if f.Sent == 0 { // the link chains the later fragments itself
-		f.After, f.Floor = 0, r.fence
-		if chained {
-			f.After = l.last
-		}
+// send hands the link one frame of the item, to be delivered after the given unit, if that is not 0.
+func (r *reliableQueue) send(link Link, it *item, after uint64) sent {
+	f := &it.frame
+	if !it.hasBegun() { // the link chains the later fragments itself
+		f.After, f.Floor = after, r.fenceUnit
 		if it.ordering&Barrier != 0 {
 			f.Floor, _ = link.Units()
 		}
 	}
+	before := it.size()
 	unit, took := link.Send(f)
-	if !took {
-		return false, false
+	switch {
+	case !took:
+		return sent{}
+	case f.Span.Len() > 0:
+		return sent{unit: unit, bytes: before - it.size()}
 	}
-	if l != nil {
-		l.last = unit
-	}
-	if f.Span.Len() > 0 {
-		r.bytes -= before - it.size()
-		return true, false
-	}
-	r.bytes -= before
 	f.Span.Release()
-	if it.ordering&Fence != 0 {
-		r.fence = unit
-	}
-	if it.ordering&endsSync != 0 {
-		r.syncedUnit = unit
-	}
-	if it.member != 0 {
-		r.mentions = append(r.mentions, mention{unit, it.member, l == nil})
-	}
-	return true, true
+	return sent{unit: unit, bytes: before, whole: true}
 }
 
-func (r *reliableQueue) flushControl(link Link) {
-	for r.control.items.len() > 0 && link.Budget(true) > 0 {
-		it := r.control.items.front()
-		if it.ordering&Drain != 0 && (r.laneHolds(it.order, nil) || len(r.partings) > 0) {
-			return
-		}
-		if it.ordering&AfterWrites != 0 && r.writesBefore(it.order) {
-			return
-		}
-		took, done := r.send(link, it, &r.control, true)
-		if !took {
-			return
-		}
-		if done {
-			r.control.items.pop()
-		}
-	}
-}
-
-// laneHolds reports whether a lane has something queued before order. With a member, the private lanes
-// of other senders do not count.
-func (r *reliableQueue) laneHolds(order uint64, member *codec.MemberID) bool {
-	for _, l := range r.lanes {
-		if l.holds(order) && (member == nil || !l.private || l.sender == *member) {
-			return true
-		}
-	}
-	return false
-}
-
-// flushLanes gives each lane a frame in turn.
-func (r *reliableQueue) flushLanes(link Link, budget int) {
-	stop := link.Budget(false) - budget
-	for idle := 0; idle < len(r.lanes) && r.laneBytes > 0 && link.Budget(false) > stop; {
-		r.turn = (r.turn + 1) % len(r.lanes)
-		if idle++; r.flushLane(link, r.lanes[r.turn]) {
-			idle = 0
-		}
-	}
-}
-
-func (r *reliableQueue) flushLane(link Link, l *lane) bool {
-	if l.items.len() == 0 || l.pace != nil && !l.pace.quota.Open(r.now, l.pace.rate) {
-		return false
-	}
-	it := l.items.front()
-	if r.control.holds(it.order) {
-		return false // it may be a fence
-	}
-	if l.private && it.frame.Sent == 0 {
-		// The sender's earlier messages are in the shared lane.
-		if shared := r.find(l.channel, 0, false); shared != nil {
-			if shared.holds(it.order) {
-				return false
-			}
-			if _, acknowledged := link.Units(); l.last <= acknowledged {
-				l.last = shared.last
-			}
-		}
-	}
-	before := r.bytes
-	// Unordered messages stay out of a shared lane's chain. A private lane chains everything, so that
-	// its last unit tells when it is finished.
-	ordered, last := it.frame.Span.Kind() == codec.KindInOrder || l.private, l.last
-	took, done := r.send(link, it, l, ordered)
-	if !ordered {
-		l.last = last
-	}
-	r.laneBytes -= before - r.bytes
-	if l.pace != nil {
-		l.pace.quota.Charge(before - r.bytes)
-	}
-	if done {
+// pop is for a lane whose first item has been sent whole.
+func (r *reliableQueue) pop(l *lane) {
+	if !l.items.front().advance() {
 		l.items.pop()
-	}
-	return took
-}
-
-func (r *reliableQueue) flushPartings(link Link) {
-	for i := 0; i < len(r.partings) && link.Budget(false) > 0; {
-		it := &r.partings[i]
-		if r.control.holds(it.order) || r.laneHolds(it.order, &it.member) {
-			i++
-			continue
-		}
-		took, done := r.send(link, it, nil, false)
-		if !took {
-			return
-		}
-		if done {
-			r.partings = slices.Delete(r.partings, i, i+1)
-		}
+		r.items--
 	}
 }
 
-// parting reports whether the peer may not know yet that the member left.
-func (r *reliableQueue) parting(member codec.MemberID) bool {
-	return slices.ContainsFunc(r.partings, func(it item) bool { return it.member == member }) ||
-		slices.ContainsFunc(r.mentions, func(m mention) bool { return m.left && m.member == member })
-}
-
+// oldest returns when the oldest item was queued.
 func (r *reliableQueue) oldest() time.Duration {
 	oldest := time.Duration(math.MaxInt64)
-	if r.control.items.len() > 0 {
-		oldest = r.control.items.front().frame.Queued
-	}
-	for _, l := range r.lanes {
-		if l.items.len() > 0 {
-			oldest = min(oldest, l.items.front().frame.Queued)
+	consider := func(items []item) {
+		if len(items) > 0 {
+			oldest = min(oldest, items[0].frame.Queued)
 		}
 	}
-	if len(r.partings) > 0 {
-		oldest = min(oldest, r.partings[0].frame.Queued)
+	consider(r.control.items.all())
+	consider(r.partings.items.all())
+	consider(r.latePartings)
+	for _, l := range r.lanes {
+		consider(l.items.all())
 	}
 	return oldest
 }
 
-// discard releases the items, but for those that have begun, which the peer holds memory for.
-func (r *reliableQueue) discard(items []item, keepBegun bool) []item {
-	return slices.DeleteFunc(items, func(it item) bool {
-		if keepBegun && it.frame.Sent > 0 {
-			return false
-		}
-		r.bytes -= it.size()
-		it.frame.Span.Release()
-		return true
-	})
-}
-
-func (r *reliableQueue) discardLanes(keepBegun bool) {
-	before := r.bytes
+func (r *reliableQueue) trim(link Link) {
+	_, acknowledged := link.Units()
+	crowded := len(r.lanes) > keptLanes
+	r.lanes = slices.DeleteFunc(r.lanes, func(l *lane) bool { return (crowded || l.isPrivate()) && l.isFinished(acknowledged) })
 	for _, l := range r.lanes {
-		l.items = fifo[item]{items: r.discard(l.items.all(), keepBegun)}
+		l.items.trim()
 	}
-	r.laneBytes -= before - r.bytes
-	r.partings = r.discard(r.partings, keepBegun)
+	r.control.items.trim()
+	r.partings.items.trim()
+	r.mentions = shrunk(r.mentions)
 }
 
-func (r *reliableQueue) dropUnsent() {
-	r.discardLanes(true)
-	// "Synced" would promise the messages that have just been dropped.
-	items := r.control.items.all()
-	if i := slices.IndexFunc(items, func(it item) bool { return it.ordering&endsSync != 0 }); i >= 0 {
-		r.discard(items[i:i+1], false)
-		r.control.items = fifo[item]{items: slices.Delete(items, i, i+1)}
+// discard releases the items that keep does not want, and every follower. It returns those that are left,
+// and the bytes of the others.
+func (r *reliableQueue) discard(items []item, keep func(*item) bool) (left []item, bytes int) {
+	left = slices.DeleteFunc(items, func(it item) bool {
+		kept := keep(&it)
+		if !kept {
+			bytes += it.size()
+			it.frame.Span.Release()
+			r.items--
+		}
+		for it.advance() {
+			bytes += it.size()
+			it.frame.Span.Release()
+		}
+		return !kept
+	})
+	return left, bytes
+}
+
+func (r *reliableQueue) discardLane(l *lane, keep func(*item) bool) (bytes int) {
+	left, bytes := r.discard(l.items.all(), keep)
+	l.items = fifo[item]{items: left}
+	return bytes
+}
+
+func (r *reliableQueue) discardData(keep func(*item) bool) {
+	for _, l := range r.lanes {
+		r.dataBytes -= r.discardLane(l, keep)
 	}
+	r.otherBytes -= r.discardLane(&r.partings, keep)
+	left, bytes := r.discard(r.latePartings, keep)
+	r.latePartings = left
+	r.otherBytes -= bytes
+}
+
+// dropUnsent drops the room's data, but for what has begun, which the peer holds memory for.
+func (r *reliableQueue) dropUnsent() {
+	r.discardData((*item).hasBegun)
+	r.dropSynced()
 }
 
 func (r *reliableQueue) close() {
-	r.discardLanes(false)
-	r.discard(r.control.items.all(), false)
+	nothing := func(*item) bool { return false }
+	r.discardData(nothing)
+	r.discardLane(&r.control, nothing)
 	*r = reliableQueue{}
 }

@@ -1,8 +1,6 @@
 package backpressure
 
 import (
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
@@ -20,54 +18,59 @@ type Table interface {
 	Resend(owner codec.MemberID)
 }
 
-type phase uint8
-
 const (
-	live       phase = iota
-	syncing          // the state as of joining goes out reliably; messages wait
-	confirming       // "synced" is not acknowledged yet; unreliable data could still overtake it
+	// guessedEntrySize only weighs state against the other classes.
+	guessedEntrySize = 40
+	// maxFreshRuns is more than a tick has for a member of 256 groups, unless its state is megabytes.
+	maxFreshRuns = 1024
+	// catchUpRunSize is just under a size that runs are pooled in.
+	catchUpRunSize = 6 * packetSize
 )
 
-// stateQueue never resends old bytes: it remembers names, and reads the latest value when their turn comes.
+// stateQueue never resends old bytes. A peer that keeps up is sent each tick's shared runs. Whatever else
+// it lacks is read from the table when its turn comes, so it gets the latest value.
 type stateQueue struct {
-	fresh      []codec.Span // this tick's shared runs
-	marked     map[codec.StateID]struct{}
-	turns      fifo[codec.StateID]
-	initial    []codec.StateID
-	synced     *codec.Run
-	settled    uint64 // runs from before this tick were acknowledged, or their entries marked
-	reread     uint64 // the last tick at which marked entries were sent
-	superseded uint64
-	freshBytes int32
-	phase      phase
-}
-
-// markedSize is a guess at an entry's size, which only weighs state against the other classes.
-const markedSize = 40
-
-// A scratch entry would otherwise be allocated for each read through the interface.
-var statePool = sync.Pool{New: func() any { return new(codec.State) }}
-
-// Join begins a stay in a room, whose control messages so far are already queued. The entries are
-// sent, then synced, and only then anything else. The queue takes over the caller's hold on synced.
-func (q *Queue) Join(table Table, entries []codec.StateID, synced *codec.Run, ttl time.Duration) {
-	q.own()
-	q.table, q.state.initial, q.state.synced, q.state.phase = table, entries, synced, syncing
-	q.state.settled, q.ttl, q.reliable.syncedUnit = table.Tick(), ttl, 0
+	fresh          []codec.Span     // this tick's shared runs
+	lost           fifo[codec.Span] // what lost datagrams held
+	marks          marks
+	initial        []codec.StateID
+	synced         *codec.Run
+	settled        uint64 // runs from before this tick were acknowledged, or are known to be lacking
+	reread         uint64 // the last tick at which entries were read from the table
+	superseded     uint64
+	freshBytes     int
+	lostEntries    int
+	missed         int // entries of the ticks that the peer missed, less those read since
+	marksDue       int // in this flush; those put back wait for the next
+	phase          phase
+	owed           bool // the room's cursor may have more
+	rereadUnderWay bool // the fate of what was last read is not known yet
+	starved        bool // the last flush sent a tick, and left older entries lacking
 }
 
 // PushState queues a shared run of the current tick, and takes a hold on the span. If the next flush
-// cannot send all of it, its entries are marked instead.
+// cannot send all of it, its entries are read from the table later.
 func (q *Queue) PushState(span codec.Span) {
 	q.own()
-	q.state.fresh = append(q.state.fresh, span.Retain())
-	q.state.freshBytes += int32(span.Size())
+	s := &q.state
+	if len(s.fresh) > 0 && (s.fresh[0].Tick() != span.Tick() || len(s.fresh) == maxFreshRuns) {
+		q.missFresh()
+	}
+	s.fresh = append(s.fresh, span.Retain())
+	s.freshBytes += span.Size()
 }
 
 // MarkState notes that the peer needs the entry's latest value, or word of its removal.
 func (q *Queue) MarkState(id codec.StateID) {
 	q.own()
-	q.state.mark(id)
+	if !q.state.marks.add(id) {
+		q.state.superseded++
+	}
+}
+
+func (q *Queue) noteOwed() {
+	q.own()
+	q.state.owed = q.source != nil
 }
 
 // Settle takes the fate of state that was sent unreliably. What arrived is settled after all that was sent
@@ -78,48 +81,63 @@ func (q *Queue) Settle(span codec.Span, lost bool) {
 	}
 	q.own()
 	s := &q.state
+	s.rereadUnderWay = s.rereadUnderWay && span.Tick() < s.reread
 	if !lost {
 		s.settled = max(s.settled, span.Tick())
+		return
 	}
-	for i := 0; lost && i < span.Len(); i++ {
-		if id := span.StateID(i); !q.table.Superseded(id, span.Tick()) {
-			s.mark(id)
-		}
+	span = q.withoutSuperseded(span)
+	isAnotherFragment := s.lost.len() > 0 && *s.lost.back() == span
+	if span.Len() > 0 && !isAnotherFragment {
+		s.lost.push(span.Retain())
+		s.lostEntries += span.Len()
 	}
+}
+
+// withoutSuperseded returns the span from its first entry that no newer value has made up for.
+func (q *Queue) withoutSuperseded(span codec.Span) codec.Span {
+	skipped := 0
+	for skipped < span.Len() && q.table.Superseded(span.StateID(skipped), span.Tick()) {
+		skipped++
+	}
+	_, rest := span.Split(skipped)
+	return rest
 }
 
 // Has reports whether the peer is known to have the entry's value as written at the tick.
 func (q *Queue) Has(id codec.StateID, written uint64) bool {
-	if q.contents == &noContents {
+	if q.isIdle() {
 		return written < q.table.Tick() // only what this tick wrote can be missing
 	}
 	s := &q.state
-	_, marked := s.marked[id]
-	return !marked && max(written, s.reread) < s.settled && s.phase == live &&
-		len(q.reliable.mentions) == 0 && q.reliable.control.items.len() == 0
+	mayLack := s.owed || s.lost.len() > 0 || s.marks.has(id)
+	knowsEveryOwner := len(q.reliable.mentions) == 0 && q.reliable.control.items.len() == 0
+	return !mayLack && knowsEveryOwner && s.phase == live && max(written, s.reread) < s.settled
 }
 
-// Live reports whether the peer has acknowledged its join.
-func (q *Queue) Live() bool { return q.table != nil && q.state.phase == live }
-
-func (s *stateQueue) demand() int { return int(s.freshBytes) + markedSize*len(s.marked) }
-
-func (s *stateQueue) mark(id codec.StateID) {
-	if _, waiting := s.marked[id]; waiting {
-		s.superseded++
-		return
+// lacking returns about how many entries the peer lacks, besides this tick's.
+func (s *stateQueue) lacking() int {
+	entries := s.lostEntries + s.marks.len()
+	if s.owed {
+		entries += max(s.missed, 1)
 	}
-	if s.marked == nil {
-		s.marked = make(map[codec.StateID]struct{})
-	}
-	s.marked[id] = struct{}{}
-	s.turns.push(id)
+	return entries
 }
 
-func (s *stateQueue) deferFresh() {
+func (s *stateQueue) demand() int { return s.freshBytes + guessedEntrySize*s.lacking() }
+
+// missFresh gives up the shared runs. A room remembers that as one tick; a plain table needs each name.
+func (q *Queue) missFresh() {
+	s := &q.state
 	for _, span := range s.fresh {
+		if q.source != nil {
+			q.source.Missed(span.Tick())
+			s.missed += span.Len()
+			s.owed = true
+			continue
+		}
 		for i := range span.Len() {
-			s.mark(span.StateID(i))
+			q.MarkState(span.StateID(i))
 		}
 	}
 	s.releaseFresh()
@@ -130,95 +148,131 @@ func (s *stateQueue) releaseFresh() {
 		span.Release()
 	}
 	clear(s.fresh)
-	s.fresh, s.freshBytes = s.fresh[:0], 0
+	s.fresh = s.fresh[:0]
+	s.freshBytes = 0
+}
+
+// recountMissed finds out how many of the values in missed ticks have been replaced since.
+func (q *Queue) recountMissed() {
+	if s := &q.state; s.missed > 0 {
+		s.supersede(s.missed - q.source.CountMissed(s.missed))
+	}
+}
+
+func (s *stateQueue) supersede(missed int) {
+	s.missed -= missed
+	s.superseded += uint64(missed)
+}
+
+func (s *stateQueue) trim() {
+	s.fresh = shrunk(s.fresh)
+	s.lost.trim()
+	s.marks.trim()
 }
 
 func (s *stateQueue) reset() {
 	s.releaseFresh()
+	for _, span := range s.lost.all() {
+		span.Release()
+	}
 	if s.synced != nil {
 		s.synced.Release()
 	}
 	*s = stateQueue{superseded: s.superseded}
 }
 
-// advanceState moves a join along, and reports whether the peer is live.
-func (q *Queue) advanceState(now time.Duration) bool {
-	s, r := &q.state, &q.reliable
-	if s.phase == syncing {
-		q.sendInitial(now)
+func (q *Queue) flushState(now time.Duration, budget int) {
+	s := &q.state
+	sendsTick := s.freshBytes > 0 && q.mayTakeFresh(now, budget)
+	if sendsTick {
+		for _, span := range s.fresh {
+			sendWhole(q.link, span)
+		}
+		budget -= s.freshBytes
+		s.releaseFresh()
+	} else {
+		q.missFresh()
 	}
-	if s.phase == live && len(r.mentions) == 0 {
+	if s.lacking() > 0 {
+		q.catchUp(budget)
+	}
+	s.starved = sendsTick && s.lacking() > 0
+}
+
+func (q *Queue) mayTakeFresh(now time.Duration, budget int) bool {
+	s := &q.state
+	if s.starved && s.freshBytes > budget/2 && s.demand() > budget {
+		return false // or entries that no longer change would never get a turn
+	}
+	return s.freshBytes <= budget || q.takesWholeTick(now, s.freshBytes)
+}
+
+// catchUp reads once even with no budget left, since the tick that took it may have made up for everything.
+func (q *Queue) catchUp(budget int) {
+	s := &q.state
+	s.marksDue = s.marks.len()
+	reading := q.beginReading()
+	defer reading.end()
+	for goOn := true; goOn && reading.mayGoOn(); {
+		run, more := reading.fill(min(max(budget, 1), catchUpRunSize), (*Queue).nextLacking)
+		if run.Len() > 0 {
+			s.reread, s.rereadUnderWay = run.All().Tick(), true
+			sendWhole(q.link, run.All())
+		}
+		budget -= run.Size()
+		run.Release()
+		goOn = more && budget > 0
+	}
+}
+
+// nextLacking reads the next entry that the peer lacks: of lost datagrams first, which hold memory.
+func (q *Queue) nextLacking(into *codec.State) bool {
+	for q.nextLost(into) || q.nextMarked(into) || q.nextOwed(into) {
+		if !into.Removed || !q.reliable.mayBeParting(into.ID.Origin) {
+			return true
+		}
+		q.state.marks.add(into.ID) // the removal must not overtake its owner's last value
+	}
+	return false
+}
+
+func (q *Queue) nextLost(into *codec.State) (found bool) {
+	s := &q.state
+	for !found && s.lost.len() > 0 {
+		oldest := s.lost.front()
+		s.lostEntries -= oldest.Len()
+		rest := q.withoutSuperseded(*oldest)
+		found = rest.Len() > 0
+		if found {
+			q.table.Read(rest.StateID(0), into)
+			_, rest = rest.Split(1)
+		}
+		*oldest = rest
+		s.lostEntries += rest.Len()
+		if rest.Len() == 0 {
+			s.lost.pop().Release()
+		}
+	}
+	return found
+}
+
+func (q *Queue) nextMarked(into *codec.State) bool {
+	s := &q.state
+	if s.marksDue == 0 {
+		return false
+	}
+	s.marksDue--
+	q.table.Read(s.marks.take(), into)
+	return true
+}
+
+func (q *Queue) nextOwed(into *codec.State) bool {
+	s := &q.state
+	if s.owed && q.source.NextOwed(into) {
+		s.missed = max(0, s.missed-1)
 		return true
 	}
-	_, acknowledged := q.link.Units()
-	r.mentions = slices.DeleteFunc(r.mentions, func(m mention) bool {
-		if m.unit <= acknowledged && !m.left && s.phase == live {
-			q.table.Resend(m.member) // the peer ignored what arrived before it knew the member
-		}
-		return m.unit <= acknowledged
-	})
-	if s.phase == confirming && r.syncedUnit != 0 && r.syncedUnit <= acknowledged {
-		s.phase = live
-	}
-	return s.phase == live
-}
-
-// sendInitial reads the table only as fast as the link takes it, so that a room's state need not fit the backlog.
-func (q *Queue) sendInitial(now time.Duration) {
-	s, r := &q.state, &q.reliable
-	entry := statePool.Get().(*codec.State)
-	defer statePool.Put(entry)
-	for r.control.items.len() == 0 && len(s.initial) > 0 && q.link.Budget(false) > 0 {
-		run := codec.NewTickRun(codec.KindState, 0, q.table.Tick())
-		for ; len(s.initial) > 0 && run.Size() < 4*packetSize; s.initial = s.initial[1:] {
-			if q.table.Read(s.initial[0], entry); !entry.Removed {
-				run.AppendState(entry)
-			}
-		}
-		if run.Len() > 0 {
-			q.PushControl(now, run.All(), 0)
-			r.flushControl(q.link)
-		}
-		run.Release()
-	}
-	if len(s.initial) == 0 {
-		q.PushControl(now, s.synced.All(), Fence|Barrier|endsSync)
-		s.synced.Release()
-		s.initial, s.synced, s.phase = nil, nil, confirming
-		r.flushControl(q.link)
-	}
-}
-
-func (q *Queue) flushState(budget int) {
-	s := &q.state
-	if int(s.freshBytes) > budget || s.demand() > budget && len(s.marked) > 0 {
-		s.deferFresh()
-	}
-	for _, span := range s.fresh {
-		sendWhole(q.link, span)
-	}
-	budget -= int(s.freshBytes)
-	s.releaseFresh()
-	if len(s.marked) == 0 {
-		return
-	}
-	entry := statePool.Get().(*codec.State)
-	for left := s.turns.len(); left > 0 && budget > 0; {
-		run := codec.NewTickRun(codec.KindState, 0, q.table.Tick())
-		for ; left > 0 && run.Size() < min(budget, 8*packetSize); left-- {
-			id := s.turns.pop()
-			if q.table.Read(id, entry); entry.Removed && q.reliable.parting(id.Origin) {
-				s.turns.push(id) // the removal must not overtake its owner's last value
-				continue
-			}
-			delete(s.marked, id)
-			run.AppendState(entry)
-		}
-		s.reread = q.table.Tick()
-		budget -= run.Size()
-		sendWhole(q.link, run.All())
-		run.Release()
-	}
-	*entry = codec.State{}
-	statePool.Put(entry)
+	s.owed = false
+	s.supersede(s.missed)
+	return false
 }

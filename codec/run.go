@@ -101,14 +101,19 @@ func (r *Run) Size() int { return len(r.data) }
 // Meter adds the finished run's memory to total, until the run is released for the last time.
 func (r *Run) Meter(total *atomic.Int64) {
 	r.meter = total
-	total.Add(int64(cap(r.data)))
+	total.Add(r.memory())
+}
+
+func (r *Run) memory() int64 {
+	const runSize, indexEntrySize = 80, 12
+	return int64(runSize + cap(r.data) + indexEntrySize*cap(r.index))
 }
 
 // Release gives up one hold on the run.
 func (r *Run) Release() {
 	if r.refs.Add(-1) == 0 {
 		if r.meter != nil {
-			r.meter.Add(-int64(cap(r.data)))
+			r.meter.Add(-r.memory())
 		}
 		r.recycle()
 	}

@@ -1,9 +1,6 @@
 package room
 
 import (
-	"bytes"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/tickrelay/tickrelay/backpressure"
@@ -11,11 +8,10 @@ import (
 )
 
 const (
-	creditStep = 32 << 10 // credit is reported in steps, so that light senders cause no reports
-	// A receiver may hold back traffic that others could take for this long in each window.
-	maxHeldBack    = 10 * time.Second
-	heldBackWindow = time.Minute
-	lightMessage   = 1 << 10
+	creditStep   = 32 << 10 // credit is reported in steps, so that light senders cause no reports
+	lightMessage = 1 << 10
+	// deliveryOverhead is about the header of a message or a state value in a run.
+	deliveryOverhead = 4
 )
 
 // A channel that stays under this rate is not what fills a receiver, and is not slowed for one.
@@ -25,32 +21,14 @@ var (
 	memberLightRate = backpressure.Rate{PerSecond: 16 << 10, Burst: 32 << 10}
 )
 
-type heldBack struct {
-	windowStart, total time.Duration
-	tick               uint64 // the last that was counted
-}
-
-// HoldsBackOthers reports whether the member has, for over 10 s within a minute, slowed traffic that
-// other members could have taken.
-func (m *Member) HoldsBackOthers() bool { return m.heldBack.total > maxHeldBack }
-
-// Waiting returns the bytes from the member that flow control holds back.
-func (m *Member) Waiting() int { return m.waitingCost }
-
-// admit routes a message, makes it wait, or drops it.
+// admit routes a message that has just arrived, holds it back, or drops it.
 func (r *Room) admit(now time.Duration, m *Member, message *codec.Message) {
+	r.ticker.spend(workPerMessage + len(message.Data)/bytesPerWork)
 	switch {
 	case m.isRelay():
 		r.route(m, message)
 	case message.Mode.IsReliable():
-		c := m.channel(message.Channel)
-		if len(c.waiting) == 0 && r.tryReliable(now, m, c, message, true) {
-			return
-		}
-		held := *message
-		held.Data, held.To.Members = bytes.Clone(held.Data), slices.Clone(held.To.Members)
-		c.waiting = append(c.waiting, held)
-		m.addWaiting(held.Cost())
+		r.admitReliable(now, m, message)
 	case m.fanOut.Take(now, r.config.Limits.FanOut, r.fanOutCost(m, message)):
 		r.route(m, message)
 	default:
@@ -58,118 +36,88 @@ func (r *Room) admit(now time.Duration, m *Member, message *codec.Message) {
 	}
 }
 
-func (m *Member) addWaiting(cost int) {
-	m.waitingCost += cost
-	m.room.config.Limits.Buffered.Add(int64(cost))
-}
-
-func (r *Room) fanOutCost(m *Member, message *codec.Message) int {
-	const entryOverhead = 4
-	return (len(message.Data) + entryOverhead) * max(1, r.countRecipients(m, &message.To))
-}
-
-func (r *Room) retryWaiting(now time.Duration, m *Member) {
-	for i := 0; m.waitingCost > 0 && i < len(m.channels); i++ {
-		c := &m.channels[(i+int(r.tick%256))%len(m.channels)]
-		for len(c.waiting) > 0 {
-			cost := c.waiting[0].Cost()
-			if !r.tryReliable(now, m, c, &c.waiting[0], false) {
-				break
-			}
-			m.addWaiting(-cost)
-			c.waiting[0] = codec.Message{}
-			c.waiting = c.waiting[1:]
-		}
-		if len(c.waiting) == 0 {
-			c.waiting = nil
-		}
-	}
-}
-
-func (r *Room) tryReliable(now time.Duration, m *Member, c *channel, message *codec.Message, fresh bool) bool {
-	limits, cost := r.config.Limits, message.Cost()
-	light := fresh && cost <= lightMessage && c.light.Open(now, lightRate) && m.light.Open(now, memberLightRate)
-	fanOut := &m.fanOut
-	if len(message.Data) > largeMessage {
-		fanOut = &m.largeFanOut
-	}
-	if !r.ending && (!m.messages.Open(now, limits.Messages) || !fanOut.Open(now, limits.FanOut) || !light && r.congested(now, m, &message.To)) {
-		return false
+func (r *Room) admitReliable(now time.Duration, m *Member, message *codec.Message) {
+	c, cost := m.channel(message.Channel), message.Cost()
+	light := cost <= lightMessage && c.light.Open(now, lightRate) && m.light.Open(now, memberLightRate)
+	if len(c.held) > 0 || !r.mayPass(now, m, message, light) {
+		m.holdBack(c, message)
+		return
 	}
 	if light {
 		c.light.Charge(cost)
 		m.light.Charge(cost)
 	}
-	m.messages.Charge(1)
-	fanOut.Charge(r.fanOutCost(m, message))
-	r.work.admitted += len(message.Data)
-	c.unreported += int32(cost)
-	m.unreported += cost
-	r.route(m, message)
-	return true
+	r.pass(m, c, message)
 }
 
-// congested reports whether a recipient that is still taking data has no headroom left. One message may
-// overshoot it, so that a large one gets its credit as a whole.
-func (r *Room) congested(now time.Duration, sender *Member, to *codec.Target) bool {
-	w := r.work
-	if !w.measured {
-		w.measured, w.headroom = true, math.MaxInt
-		for _, m := range r.members {
-			if m.headroom = math.MaxInt; m.queue != nil {
-				if bytes, taking := m.queue.Headroom(now, r.config.Limits.Backlog); taking {
-					m.headroom, w.headroom = bytes, min(w.headroom, bytes)
-				}
+// retryWaiting routes what may pass of the member's held messages, each by way of scratch. It reports
+// whether it got through all the channels in this slice.
+func (r *Room) retryWaiting(now time.Duration, m *Member, scratch *codec.Message) bool {
+	count := len(m.channels)
+	for turn := 0; m.held > 0 && turn < count; turn++ {
+		i := (turn + int(r.ticker.tick%uint64(count))) % count
+		for len(m.channels[i].held) > 0 && r.mayPass(now, m, &m.channels[i].held[0], false) {
+			m.letGo(&m.channels[i], scratch)
+			r.ticker.spend(workPerMessage + len(scratch.Data)/bytesPerWork)
+			r.pass(m, &m.channels[i], scratch)
+			if r.ticker.sliceIsOver() {
+				return false
 			}
 		}
 	}
-	if w.admitted < w.headroom {
-		return false
-	}
-	blocked, othersReady := false, false
-	for _, m := range r.members {
-		if m.headroom != math.MaxInt && r.addressed(m, sender, to) {
-			backlog, _ := m.queue.Backlog(now)
-			blocked, othersReady = blocked || w.admitted >= m.headroom, othersReady || backlog < m.headroom/8
-		}
-	}
-	for _, m := range r.members {
-		if othersReady && m.headroom <= 0 && r.addressed(m, sender, to) {
-			m.heldBack.count(now, r)
-		}
-	}
-	return blocked
+	return true
 }
 
-func (h *heldBack) count(now time.Duration, r *Room) {
-	if h.total == 0 || now-h.windowStart > heldBackWindow {
-		h.windowStart, h.total = now, 0
+// mayPass asks the sender's quotas, and unless the message is light, its recipients' headroom.
+func (r *Room) mayPass(now time.Duration, m *Member, message *codec.Message, light bool) bool {
+	if r.ticker.ending {
+		return true
 	}
-	if h.tick != r.tick {
-		h.tick, h.total = r.tick, h.total+r.period()
-	}
+	limits := r.config.Limits
+	withinQuotas := m.messages.Open(now, limits.Messages) && m.fanOutQuota(message).Open(now, limits.FanOut)
+	return withinQuotas && (light || !r.isCongested(now, m, &message.To))
 }
 
-// anyFull reports whether a member that is still taking data has no headroom left.
-func (r *Room) anyFull(now time.Duration) bool {
-	return slices.ContainsFunc(r.members, func(m *Member) bool {
-		if m.queue == nil {
-			return false
-		}
-		headroom, taking := m.queue.Headroom(now, r.config.Limits.Backlog)
-		return taking && headroom <= 0
-	})
+// pass charges for a reliable message, and routes it. c is not valid afterwards.
+func (r *Room) pass(m *Member, c *channel, message *codec.Message) {
+	m.messages.Charge(1)
+	m.fanOutQuota(message).Charge(r.fanOutCost(m, message))
+	c.unreported += int32(message.Cost())
+	m.unreported += message.Cost()
+	r.snapshot.congestion.admitted += len(message.Data)
+	r.route(m, message)
 }
 
-// waits reports whether the member has messages to route, or credit to get, at a later tick.
-func (m *Member) waits() bool {
-	return m.waitingCost > 0 || m.unreported >= creditStep && m.queue != nil
+func (m *Member) fanOutQuota(reliable *codec.Message) *backpressure.Quota {
+	if len(reliable.Data) > largeMessage {
+		return &m.largeFanOut
+	}
+	return &m.fanOut
+}
+
+func (r *Room) fanOutCost(m *Member, message *codec.Message) int {
+	return (len(message.Data) + deliveryOverhead) * max(1, r.countRecipients(m, &message.To))
+}
+
+// countRecipients returns no less than the number of members who get a message.
+func (r *Room) countRecipients(sender *Member, to *codec.Target) int {
+	switch {
+	case to.Audience == codec.Host:
+		return 1
+	case to.Audience == codec.Listed:
+		return min(len(to.Members), len(r.members))
+	case to.Audience == codec.InGroup:
+		return len(r.subscribers(to.Group))
+	case to.Audience == codec.Everyone || sender.isRelay():
+		return len(r.members)
+	}
+	return len(r.members) - 1
 }
 
 // reportCredit withholds credit while the relay is out of memory. That stops growth at the senders, and
 // lets what is held already drain.
 func (r *Room) reportCredit(now time.Duration, m *Member) {
-	if m.unreported < creditStep || m.queue == nil || r.outOfMemory() {
+	if m.unreported < creditStep || !m.isPresent() || r.meter().Full() {
 		return
 	}
 	run := codec.NewRun(codec.KindCredit, 0)
@@ -179,7 +127,8 @@ func (r *Room) reportCredit(now time.Duration, m *Member) {
 			c.unreported = 0
 		}
 	}
+	m.unreported = 0
+	run.Meter(r.meter().Used)
 	m.queue.PushControl(now, run.All(), 0)
 	run.Release()
-	m.unreported = 0
 }

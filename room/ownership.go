@@ -9,7 +9,7 @@ import (
 )
 
 func (r *Room) lookup(id codec.StateID) (*entry, error) {
-	if e := r.state.byID[id]; e != nil && e.latest.exists {
+	if e := r.state.byID[id]; e != nil && e.exists {
 		return e, nil
 	}
 	return nil, errNoEntry(id)
@@ -29,12 +29,13 @@ func (r *Room) deleteState(now time.Duration, m *Member, id codec.StateID) error
 		return err
 	}
 	// Its creator's client has no copy of the entry to remove, so only this tells it.
-	if m != e.holder && e.holder.queue != nil {
+	if m != e.holder && e.holder.isPresent() {
 		e.holder.tell(now, &codec.Control{Op: codec.OpNotice, Reason: codec.StateDeleted, Origin: id.Origin, Key: id.Key}, 0)
 	}
-	r.account(e.holder, e.id, -1, -e.cost())
-	e.latest = version{}
-	r.markMoved(now, e)
+	entries, bytes := e.usage()
+	r.account(e.holder, id, -entries, -bytes)
+	e.exists = false
+	r.noteMove(now, e)
 	return nil
 }
 
@@ -58,7 +59,7 @@ func (r *Room) claimState(now time.Duration, m *Member, id codec.StateID, expect
 	switch {
 	case err != nil:
 		return err
-	case !e.latest.options.Claimable && e.holder != m:
+	case !e.options.Claimable && e.holder != m:
 		return codec.NotOwner.With("the entry is not claimable")
 	case e.holder.id != expected:
 		return codec.Conflict.With("member %d owns the entry now", e.holder.id)
@@ -71,11 +72,11 @@ func (r *Room) transfer(now time.Duration, by *Member, e *entry, to *Member) err
 		return nil
 	}
 	// The bytes are in the room already, so only the count can grow.
-	if err := cmp.Or(r.checkGrowth(to, e.id, 1, 0), r.chargeMove(now, by, e)); err != nil {
+	if err := cmp.Or(r.checkGrowth(to, e.id(), 1, 0), r.chargeMove(now, by, e)); err != nil {
 		return err
 	}
 	r.hold(e, to)
-	r.markMoved(now, e)
+	r.noteMove(now, e)
 	return nil
 }
 
@@ -86,19 +87,19 @@ func (r *Room) bequeath(now time.Duration, m *Member) {
 		heir = &r.relay
 	}
 	for _, e := range slices.Clone(m.owned) {
-		if e.latest.exists && e.latest.options.Keep {
+		if e.exists && e.options.Keep {
 			r.hold(e, heir)
 			e.orphan = heir.isRelay()
-			r.markMoved(now, e)
+			r.noteMove(now, e)
 		}
 	}
 }
 
-func (r *Room) adoptOrphans(now time.Duration) {
+func (r *Room) adoptOrphans(now time.Duration, host *Member) {
 	for i := len(r.relay.owned) - 1; i >= 0; i-- {
-		if e := r.relay.owned[i]; e.orphan && e.latest.exists {
-			r.hold(e, r.Member(r.host))
-			r.markMoved(now, e)
+		if e := r.relay.owned[i]; e.orphan && e.exists {
+			r.hold(e, host)
+			r.noteMove(now, e)
 		}
 	}
 }
@@ -106,8 +107,13 @@ func (r *Room) adoptOrphans(now time.Duration) {
 // forgetState removes a member's entries without a word: clients remove them when told that it left.
 func (r *Room) forgetState(m *Member) {
 	for _, e := range m.owned {
-		delete(r.state.byID, e.id)
+		entries, bytes := e.usage()
+		r.account(m, e.id(), -entries, -bytes)
+		delete(r.state.byID, e.id())
+		e.queuedBy = nil
+		if e.shown.IsShown() {
+			r.state.board.Hide(&e.shown)
+		}
 	}
-	r.account(m, codec.StateID{}, 0, -int(m.bytes))
 	m.holdings = holdings{}
 }

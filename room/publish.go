@@ -1,75 +1,152 @@
 package room
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/room/internal/board"
 )
 
-func (m *Member) sees(v *version) bool {
-	return v.exists && (v.owner == m.id || m.subscribed(v.options.Group))
+// publication is how far a tick has got with showing what changed.
+type publication struct {
+	holder   int // 0 for the relay, and then an index + 1 in the members
+	next     int // in that holder's changes
+	deferred int // how many of those before next wait for a later tick; they are at the front
+	end      int // where the holder's changes ended when its turn began
 }
 
-func (r *Room) show(e *entry) {
-	data := setBytes(e.shown.data, e.latest.data)
-	e.shown, e.written, e.queuedBy, e.moved = e.latest, r.tick, nil, false
-	e.shown.data = data
-}
-
-// describe returns the shown version, valid until the next call.
-func (r *Room) describe(e *entry) *codec.State {
-	r.state.scratch = codec.State{
-		ID: e.id, Owner: e.shown.owner, Data: e.shown.data, Age: r.tick - e.written,
-		Options: codec.StateOptions{Keep: e.shown.options.Keep},
-	}
-	return &r.state.scratch
-}
-
-// publishState shows what changed since the last tick. New values go in shared runs, one for each group.
-// Rarer changes are marked in the queue of each member who saw the entry, or sees it now.
-func (r *Room) publishState(now time.Duration) {
-	for _, e := range r.state.moved {
-		for _, m := range r.members {
-			if m.queue != nil && (m.sees(&e.shown) || m.sees(&e.latest)) {
-				m.queue.MarkState(e.id)
-				r.counts.Deliveries++
-			}
+// publishState shows what changed since the last tick, in shared runs, one for each group. It reports
+// whether it got through all of it in this slice.
+func (r *Room) publishState(now time.Duration) bool {
+	for p := &r.ticker.publication; p.holder <= len(r.members); *p = (publication{holder: p.holder + 1}) {
+		m := &r.relay
+		if p.holder > 0 {
+			m = r.members[p.holder-1]
 		}
-		if r.show(e); !e.shown.exists {
-			e.unlist()
-			delete(r.state.byID, e.id)
-		}
-	}
-	r.state.moved = nil
-	r.publishValues(now, &r.relay)
-	for _, m := range r.members {
-		if len(m.changed) > 0 {
-			r.publishValues(now, m)
+		if len(m.changed) > 0 && !r.publishChanges(now, m, p) {
+			return false
 		}
 		if len(m.changed) > 0 || m.waits() {
 			r.wantTick(now)
 		}
 	}
+	return true
 }
 
-// publishValues leaves what is over the member's quota for later ticks, where a newer value may replace it.
-func (r *Room) publishValues(now time.Duration, m *Member) {
-	deferred := m.changed[:0]
-	for _, e := range m.changed {
-		if e.queuedBy != m {
-			continue
-		}
-		group := e.latest.options.Group
-		cost := (len(e.latest.data) + 4) * len(r.subscribers(group))
-		if m.queue != nil && !m.fanOut.Take(now, r.config.Limits.FanOut, cost) {
-			deferred = append(deferred, e)
-			continue
-		}
-		r.show(e)
-		r.batchFor(m, batchKey{kind: codec.KindState, audience: codec.InGroup, group: group}, nil, false).run.AppendState(r.describe(e))
+func (r *Room) publishChanges(now time.Duration, m *Member, p *publication) (finished bool) {
+	if p.next == 0 {
+		p.end = len(m.changed)
 	}
-	clear(m.changed[len(deferred):])
-	m.changed = deferred
+	for ; p.next < p.end; p.next++ {
+		if r.ticker.sliceIsOver() {
+			return false
+		}
+		e := m.changed[p.next]
+		switch {
+		case e.queuedBy != m:
+		case r.mayPublish(now, e):
+			r.publish(e)
+		default:
+			m.changed[p.deferred] = e
+			p.deferred++
+		}
+	}
+	m.changed = slices.Delete(m.changed, p.deferred, p.end)
+	return true
+}
+
+// mayPublish leaves a value that is over its owner's quota for later ticks, where a newer one may replace it.
+func (r *Room) mayPublish(now time.Duration, e *entry) bool {
+	r.ticker.spend(1)
+	if e.shown.IsShown() && e.shown.Written == r.ticker.tick {
+		return false // it changed hands in the middle of this tick, and a tick names one value
+	}
+	if e.moved || !e.holder.isPresent() {
+		return true // a move was charged for when it was asked for
+	}
+	cost := (len(e.value()) + deliveryOverhead) * len(r.subscribers(e.options.Group))
+	return e.holder.fanOut.Take(now, r.config.Limits.FanOut, cost)
+}
+
+func (r *Room) publish(e *entry) {
+	r.ticker.spend(workPerEntry + len(e.value())/bytesPerWork)
+	if e.moved {
+		r.publishMove(e)
+	}
+	if !e.exists {
+		e.queuedBy = nil
+		e.holder.remove(e)
+		delete(r.state.byID, e.id())
+		return
+	}
+	r.show(e)
+	s := r.openSnapshot()
+	b := s.batchOfGroup(e.options.Group, r.ticker.tick)
+	s.spare(b, e.holder)
+	r.countNewBatch(b)
+	r.describe(&e.shown, &r.state.scratch)
+	b.run.AppendState(&r.state.scratch)
+}
+
+// publishMove sees to those whom the entry's shared run will not reach: its owners, old and new, and the
+// members of a group that it leaves.
+func (r *Room) publishMove(e *entry) {
+	if e.exists {
+		r.tellOwner(e.holder, e)
+	}
+	if !e.shown.IsShown() {
+		return
+	}
+	if !e.exists || e.shown.Owner != e.holder.id {
+		r.tellOwner(r.Member(e.shown.Owner), e)
+	}
+	if !e.exists || e.options.Group != e.shown.Options.Group {
+		r.state.board.Hide(&e.shown)
+		r.recordRemoval(e)
+	}
+}
+
+func (r *Room) tellOwner(owner *Member, e *entry) {
+	if owner != nil && owner.isPresent() {
+		owner.queue.MarkState(e.id())
+		r.counts.Deliveries++
+	}
+}
+
+// recordRemoval is for an entry that has left the group that it was shown in.
+func (r *Room) recordRemoval(e *entry) {
+	s, group := r.openSnapshot(), e.shown.Options.Group
+	s.readers = s.readers[:0]
+	for _, m := range r.members {
+		stillSees := e.exists && m.isSubscribed(e.options.Group)
+		losesIt := m.isPresent() && m.id != e.shown.Owner && m.mayHold(group) && !stillSees
+		if losesIt {
+			r.counts.Deliveries++
+		}
+		if losesIt || m.hasRemovalsToRead() {
+			s.readers = append(s.readers, m.owe())
+		}
+	}
+	r.state.board.Remove(e.id(), group, s.readers)
+	clear(s.readers)
+	r.ticker.spend(len(r.members))
+}
+
+func (r *Room) show(e *entry) {
+	e.showValue()
+	e.shown.Owner, e.shown.Options = e.holder.id, e.options
+	e.shown.Written = r.ticker.tick
+	e.queuedBy, e.moved = nil, false
+	r.state.board.Show(&e.shown)
+}
+
+// describe fills in an entry as it travels. The value is borrowed.
+func (r *Room) describe(e *board.Entry, into *codec.State) {
+	*into = codec.State{
+		ID: e.ID, Owner: e.Owner, Data: e.Data, Age: r.ticker.tick - e.Written,
+		Options: codec.StateOptions{Keep: e.Options.Keep},
+	}
 }
 
 // showRelaysValues gives a room's first member what the relay has just set up, as part of its join.
@@ -78,64 +155,6 @@ func (r *Room) showRelaysValues() {
 	for _, e := range r.relay.changed {
 		if e.queuedBy == &r.relay && !e.moved {
 			r.show(e)
-		}
-	}
-}
-
-func (m *Member) visibleState() (ids []codec.StateID) {
-	for e := range m.room.entries() {
-		if m.sees(&e.shown) {
-			ids = append(ids, e.id)
-		}
-	}
-	return ids
-}
-
-// pushLastState reliably sends the last values of a member who left, unless m is known to have them.
-func (m *Member) pushLastState(now time.Duration, left *Member) {
-	for owned := left.owned; len(owned) > 0; {
-		run := codec.NewTickRun(codec.KindState, 0, m.room.tick)
-		for ; len(owned) > 0 && run.Size() < runTarget; owned = owned[1:] {
-			if e := owned[0]; m.sees(&e.shown) && !m.queue.Has(e.id, e.written) {
-				run.AppendState(m.room.describe(e))
-			}
-		}
-		if run.Len() > 0 {
-			run.Meter(m.room.config.Limits.Buffered)
-			m.queue.PushParting(now, run.All(), left.id)
-		}
-		run.Release()
-	}
-}
-
-// view is the state table as one member's queue reads it.
-type view Member
-
-func (v *view) Tick() uint64 { return v.room.tick }
-
-func (v *view) Read(id codec.StateID, into *codec.State) {
-	if e := v.room.state.byID[id]; e != nil && (*Member)(v).sees(&e.shown) {
-		*into = *v.room.describe(e)
-	} else {
-		*into = codec.State{ID: id, Owner: id.Origin, Removed: true, Hidden: e != nil && e.shown.exists}
-	}
-}
-
-func (v *view) Superseded(id codec.StateID, tick uint64) bool {
-	e := v.room.state.byID[id]
-	// An owner is not sent its own writes, so these do not make up for a lost change of owner.
-	return e != nil && e.written > tick && e.shown.owner != v.id && (*Member)(v).sees(&e.shown)
-}
-
-func (v *view) Resend(owner codec.MemberID) {
-	for _, m := range v.room.members {
-		if m.id != owner {
-			continue
-		}
-		for _, e := range m.owned {
-			if (*Member)(v).sees(&e.shown) {
-				v.queue.MarkState(e.id)
-			}
 		}
 	}
 }

@@ -5,21 +5,22 @@
 // Programs that embed a relay use package relay, which drives this one.
 package room
 
+// Data passes through the files in this order:
+//
+//	stage.go     what arrives waits for the tick           state.go    a write changes an entry's latest version
+//	flow.go      quotas and receivers may hold it back     publish.go  the tick shows that version
+//	snapshot.go  it is encoded once, into a run
+//	fanout.go    each run goes to its recipients' queues   view.go     a queue that missed runs reads the table
+//
+// tick.go drives them, a slice of work at a time.
+
 import (
-	"math"
 	"sync/atomic"
 	"time"
 
 	"github.com/tickrelay/tickrelay/backpressure"
 	"github.com/tickrelay/tickrelay/codec"
-)
-
-const (
-	// urgentSpacing bounds the packets that urgent messages cause.
-	urgentSpacing = 2 * time.Millisecond
-	// tickSlack is how long after a tick's time it still takes what has only just been read.
-	tickSlack = 3 * time.Millisecond
-	never     = time.Duration(math.MaxInt64)
+	"github.com/tickrelay/tickrelay/internal/feed"
 )
 
 // Limits are shared by all rooms of a relay. Sizes are in bytes.
@@ -33,14 +34,7 @@ type Limits struct {
 	Memory     int64             // for all rooms: beyond it, growth is refused
 	Buffered   *atomic.Int64     // what all rooms use of Memory
 
-	state atomic.Int64 // the part of that which is state
-}
-
-func (l *Limits) addState(bytes int) {
-	if bytes != 0 {
-		l.Buffered.Add(int64(bytes))
-		l.state.Add(int64(bytes))
-	}
+	stateBytes, stateEntries atomic.Int64 // of all rooms
 }
 
 // Config describes a new room. The callbacks may be nil.
@@ -72,29 +66,38 @@ type Counts struct {
 
 // Room relays between its members, once a tick.
 type Room struct {
-	config     Config
-	members    []*Member // by ID; includes those who are leaving
-	leaving    int
-	relay      Member // member 0
-	groups     map[codec.Group][]*Member
-	properties codec.Properties
-	lastID     codec.MemberID
-	host       codec.MemberID
+	config Config
+	clock  clock
+	ticker ticker
+	counts Counts
 
-	tick         uint64
-	pendingSince time.Duration // when the oldest thing arrived that waits for a tick
-	flushed      time.Duration
-	ending       bool
-	urgent       bool
-	work         *workspace // nil while nothing is staged
-	state        stateTable
-	counts       Counts
+	members []*Member // by ID; includes those who are leaving
+	syncing int       // how many are still being sent the room as of their join
+	leaving int
+	relay   Member // member 0
+	host    codec.MemberID
+	seats   seats
+	roster  *feed.Roster // nil until a join needs it, and after it has become untrue
+	groups  map[codec.Group][]*Member
+
+	properties codec.Properties
+	staged     *stage    // nil while nothing waits for the tick
+	snapshot   *snapshot // nil but for the time that a slice of work takes
+	log        feed.Log
+	state      stateTable
 }
 
 // New returns an empty room.
 func New(config Config) *Room {
-	r := &Room{config: config, properties: codec.Properties{}.With(config.Properties), pendingSince: never}
+	r := &Room{
+		config:     config,
+		clock:      clock{start: config.Start, rate: uint64(config.TickRate)},
+		ticker:     ticker{wantedSince: never},
+		properties: codec.Properties{}.With(config.Properties),
+	}
 	r.relay.room = r
+	r.log.Meter = feed.Meter{Used: config.Limits.Buffered, Limit: config.Limits.Memory}
+	r.state.board.Account = config.Limits.Buffered
 	return r
 }
 
@@ -107,109 +110,44 @@ func (r *Room) TakeCounts() (counts Counts) {
 // Relay returns member 0, which may do anything, and has no quota.
 func (r *Room) Relay() *Member { return &r.relay }
 
-// Host returns the host, or 0 in an empty room.
-func (r *Room) Host() codec.MemberID { return r.host }
-
 // Properties returns the room's properties. The map is replaced, never changed.
 func (r *Room) Properties() codec.Properties { return r.properties }
 
-func (r *Room) tickAt(now time.Duration) uint64 {
-	elapsed, rate := uint64(max(0, now-r.config.Start)), uint64(r.config.TickRate)
-	return elapsed/1e9*rate + elapsed%1e9*rate/1e9
-}
-
-func (r *Room) timeOf(tick uint64) time.Duration {
-	rate := uint64(r.config.TickRate)
-	return r.config.Start + time.Duration(tick/rate*1e9+(tick%rate*1e9+rate-1)/rate)
-}
-
-func (r *Room) period() time.Duration { return time.Second / time.Duration(r.config.TickRate) }
-
-func (r *Room) wantTick(now time.Duration) { r.pendingSince = min(r.pendingSince, now) }
-
-// Deadline returns when [Room.Step] next has work. An idle room has none.
-func (r *Room) Deadline() time.Duration {
-	switch {
-	case r.urgent:
-		return min(r.flushed+urgentSpacing, r.timeOf(r.tick+1))
-	case r.pendingSince != never || r.config.OnTick != nil:
-		return r.timeOf(r.tick + 1)
-	}
-	return never
-}
-
-// Step runs the tick if one is due, or else flushes urgent messages, and reports whether it did either.
-// Ticks have absolute times: after an overrun, those that were missed are skipped and counted. Call Step
-// before each flush of the members' queues.
-func (r *Room) Step(now time.Duration) bool {
-	if tick := r.tickAt(now); tick > r.tick {
-		first := max(r.tick+1, r.tickAt(min(r.pendingSince, now))+1)
-		if r.config.OnTick != nil && r.tick > 0 {
-			first = r.tick + 1
-		}
-		r.tick = tick
-		if first <= tick || r.config.OnTick != nil || r.pendingSince != never && now-r.timeOf(tick) < tickSlack {
-			r.counts.SkippedTicks += tick - min(first, tick)
-			r.runTick(now)
-			return true
-		}
-	}
-	if !r.urgent || now < r.flushed+urgentSpacing {
-		return false
-	}
-	r.Flush(now)
-	return true
-}
-
-// Flush routes the messages that wait for the next tick now.
-func (r *Room) Flush(now time.Duration) {
-	r.routeStaged(now, false)
-	r.fanOut(now)
-	r.flushed = now
-}
-
-// End routes everything that waits, whatever the quotas and flow control say, since the room is about to close.
-func (r *Room) End(now time.Duration) {
-	r.ending = true
-	r.routeStaged(now, true)
-	r.fanOut(now)
-}
-
-// NextTick returns the time of the first tick after now. It is safe for concurrent use.
-func (r *Room) NextTick(now time.Duration) time.Duration { return r.timeOf(r.tickAt(now) + 1) }
-
-func (r *Room) runTick(now time.Duration) {
-	r.counts.Ticks++
-	r.routeStaged(now, true)
-	if r.config.OnTick != nil {
-		r.config.OnTick(r.tick)
-		r.routeStaged(now, false)
-	}
-	r.pendingSince = never
-	r.publishState(now)
-	r.fanOut(now)
-	r.finishLeaving(now)
-}
-
 // Reconfigure takes the room's new capacity from info, and tells the members of its settings.
 func (r *Room) Reconfigure(now time.Duration, by *Member, info codec.RoomInfo) {
-	r.config.Capacity, r.state.overflow = info.Capacity, 0
-	for _, m := range r.holders() {
-		r.state.overflow += r.overflowOf(int(m.bytes))
-	}
+	r.config.Capacity = info.Capacity
+	r.recountOverflow()
 	info.Properties = nil
 	r.Broadcast(now, &codec.Control{Op: codec.OpRoomChanged, Member: by.id, Info: &info})
 }
 
 // Broadcast queues a control message for every member.
 func (r *Room) Broadcast(now time.Duration, message *codec.Control) {
+	run := r.encode(message)
+	r.offer(run, r.members, func(m *Member) { m.queue.PushControl(now, run.All(), 0) })
+	run.Release()
+}
+
+// encode returns the message as a run that is charged to the meter.
+func (r *Room) encode(message *codec.Control) *codec.Run {
 	run := message.Run()
-	for _, m := range r.members {
-		if m.queue != nil {
-			m.queue.PushControl(now, run.All(), 0)
+	run.Meter(r.meter().Used)
+	return run
+}
+
+// offer has push hand the run to each recipient who is present. Queues that are behind share one record of it.
+func (r *Room) offer(run *codec.Run, recipients []*Member, push func(*Member)) {
+	const fewRecipients = 2 // for whom a record would take more memory than it saves
+	if len(recipients) > fewRecipients {
+		r.log.Offer(run.All())
+	}
+	for _, m := range recipients {
+		if m.isPresent() {
+			push(m)
 		}
 	}
-	run.Release()
+	r.log.EndOffer()
+	r.ticker.spend(len(recipients) * workPerPush)
 }
 
 // Close gives back what the room holds of the relay's memory. It follows [Room.End], and the leave of every member.
@@ -218,9 +156,12 @@ func (r *Room) Close() {
 		if r.config.OnLeft != nil {
 			r.config.OnLeft(m, m.leaving)
 		}
+		m.forgetIntroduction()
 	}
-	r.config.Limits.addState(-r.state.bytes)
-	r.members, r.work, r.state = nil, nil, stateTable{}
+	r.members = nil
+	r.discardStaged()
+	r.ticker.phase = betweenTicks
+	r.closeState()
 }
 
-func (r *Room) outOfMemory() bool { return r.config.Limits.Buffered.Load() > r.config.Limits.Memory }
+func (r *Room) meter() feed.Meter { return r.log.Meter }

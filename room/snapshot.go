@@ -1,247 +1,147 @@
 package room
 
 import (
-	"slices"
-	"time"
+	"sync"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/room/internal/board"
 )
 
 const (
 	// runTarget closes a run, so that a lagging member pins little more than it needs.
 	runTarget = 24 << 10
-	// largeMessage is where a reliable message would begin to hold up its channel's other senders.
-	largeMessage = 4 << 10
-	// mergeReach bounds the search for a run to add to.
+	// mergeReach bounds the search for a run to add a message to.
 	mergeReach = 64
 )
 
-// snapshot is a tick's output: runs, each encoded once, and who gets them.
+// snapshot is the output of one slice of work: runs, each encoded once, and who gets them.
 type snapshot struct {
-	tick     uint64
-	batches  []batch
-	segments []segment
-	listed   []codec.MemberID
+	batches []batch
+	gaps    []gap
+	listed  []*Member // the recipients of batches that go toListed
 
-	admitted, headroom int // reliable bytes
-	measured           bool
+	tick       uint64              // that new runs of messages are stamped with
+	firstOpen  int                 // the current sender's later messages must not land in a batch before this
+	stateBatch map[codec.Group]int // each group's latest, as index + 1
+	congestion congestion
+	readers    []*board.Cursor // scratch
 }
+
+var snapshots = sync.Pool{New: func() any { return &snapshot{stateBatch: map[codec.Group]int{}} }}
+
+// recipients is the way in which a batch names who gets it.
+type recipients uint8
+
+const (
+	toGroup recipients = iota // its subscribers, each without its gaps; group 0 is the whole room
+	toOne
+	toListed
+)
 
 // batchKey is what entries must have in common to share a run.
 type batchKey struct {
-	only     codec.MemberID // with the audience Host, which here stands for any one recipient
-	group    codec.Group
-	kind     codec.Kind
-	audience codec.Audience
-	channel  uint8
-	reliable bool
+	private    *Member        // the sender, if its messages must stay apart from the others'
+	only       codec.MemberID // with toOne
+	group      codec.Group    // with toGroup
+	recipients recipients
+	kind       codec.Kind
+	channel    uint8
+	reliable   bool
 }
 
+// batch is a run that is being filled.
 type batch struct {
 	batchKey
 	run                 *codec.Run
-	private             *Member // the sender, if its messages must stay apart from the others'
-	lastSegment         int32   // index + 1
+	lastGap             int32 // index + 1
 	listedAt, listedEnd int32
-	large, closed       bool
+	large               bool
+	closed              bool // it has one message, and takes no other
 }
 
-// segment is one sender's range of a run.
-type segment struct {
-	sender   *Member
-	previous int32
-	from, to uint16
+func (b *batch) takesMore() bool { return !b.closed && b.run.Size() < runTarget }
+
+// gap is a range of a run that one member is not sent: its own entries, or messages that leave it out.
+// A batch's gaps form a list, newest first. For the fan-out, so do each member's, oldest first.
+type gap struct {
+	member          *Member
+	run             *codec.Run
+	previousInBatch int32 // index + 1
+	nextOfMember    int32 // index + 1
+	from, to        uint16
 }
 
-func (r *Room) countRecipients(sender *Member, to *codec.Target) int {
-	switch to.Audience {
-	case codec.Host:
-		return 1
-	case codec.Listed:
-		return min(len(to.Members), len(r.members))
-	case codec.InGroup:
-		return len(r.subscribers(to.Group))
-	case codec.Everyone:
-		return len(r.members)
+func (r *Room) openSnapshot() *snapshot {
+	if r.snapshot == nil {
+		r.snapshot = snapshots.Get().(*snapshot)
 	}
-	return len(r.members) - int(min(sender.id, 1))
+	return r.snapshot
 }
 
-func (r *Room) addressed(m, sender *Member, to *codec.Target) bool {
-	switch to.Audience {
-	case codec.Everyone:
-		return true
-	case codec.Host:
-		return m.id == r.host
-	case codec.Listed:
-		return slices.Contains(to.Members, m.id)
-	case codec.InGroup:
-		return m != sender && m.subscribed(to.Group)
-	case codec.AllExcept:
-		return m != sender && !slices.Contains(to.Members, m.id)
-	}
-	return m != sender
+func (s *snapshot) beginSender(tick uint64) { s.tick, s.firstOpen = tick, 0 }
+
+// The functions that return a batch return a pointer that is valid until the next is opened.
+
+func (s *snapshot) newBatch(key batchKey, tick uint64) *batch {
+	s.batches = append(s.batches, batch{batchKey: key, run: codec.NewTickRun(key.kind, key.channel, tick)})
+	return &s.batches[len(s.batches)-1]
 }
 
-func (r *Room) route(m *Member, message *codec.Message) {
-	r.counts.Messages++
-	if filter := r.config.OnMessage; filter != nil && !m.isRelay() {
-		if !filter(m, message) || r.config.Limits.Check(message) != nil {
-			r.counts.Filtered++
-			return
+// openBatch returns a new batch for the current sender's next message.
+func (s *snapshot) openBatch(key batchKey) *batch {
+	s.firstOpen = len(s.batches)
+	return s.newBatch(key, s.tick)
+}
+
+// messageBatch returns the first batch that the current sender's next message can go in.
+func (s *snapshot) messageBatch(key batchKey) *batch {
+	for i := max(s.firstOpen, len(s.batches)-mergeReach); i < len(s.batches); i++ {
+		if b := &s.batches[i]; b.batchKey == key && b.takesMore() {
+			s.firstOpen = i
+			return b
 		}
 	}
-	to := &message.To
-	key := batchKey{kind: message.Mode.Kind(), channel: message.Channel, reliable: message.Mode.IsReliable(), audience: to.Audience}
-	var listed []codec.MemberID
-	switch {
-	case to.Audience == codec.Others:
-		key.audience = codec.InGroup
-	case to.Audience == codec.InGroup:
-		key.group = to.Group
-	case to.Audience == codec.Host:
-		key.only = r.host
-	case to.Audience == codec.Listed && len(to.Members) == 1:
-		key.audience, key.only = codec.Host, to.Members[0]
-	case to.Audience != codec.Everyone:
-		listed = to.Members
-	}
-	alone := key.audience == codec.Listed || key.audience == codec.AllExcept
-	large, private := key.reliable && len(message.Data) > largeMessage, (*Member)(nil)
-	if key.reliable {
-		if c := m.channel(message.Channel); large || c.private && r.stillPrivate(m, c) {
-			c.private, private = true, m
-		}
-	}
-	b := r.batchFor(m, key, private, alone || large)
-	if b.large = large; alone {
-		w := r.work
-		b.listedAt = int32(len(w.listed))
-		w.listed = append(w.listed, listed...)
-		b.listedEnd = int32(len(w.listed))
-		slices.Sort(w.listed[b.listedAt:])
-	}
-	b.run.AppendDelivery(m.id, message.Data)
+	return s.openBatch(key)
 }
 
-// stillPrivate reports whether a large message of the sender's on the channel may be under way.
-func (r *Room) stillPrivate(sender *Member, c *channel) bool {
-	c.private = slices.ContainsFunc(r.members, func(m *Member) bool { return m.queue != nil && m.queue.HasPrivate(sender.id, c.id) }) ||
-		slices.ContainsFunc(r.work.batches, func(b batch) bool { return b.private == sender && b.channel == c.id })
-	return c.private
+// batchOfGroup returns the batch for the group's next state entry.
+func (s *snapshot) batchOfGroup(group codec.Group, tick uint64) *batch {
+	key := batchKey{kind: codec.KindState, group: group}
+	latest := len(s.batches)
+	if latest == 0 || s.batches[latest-1].batchKey != key {
+		latest = s.stateBatch[group]
+	}
+	if latest > 0 && s.batches[latest-1].takesMore() {
+		return &s.batches[latest-1]
+	}
+	s.stateBatch[group] = len(s.batches) + 1
+	return s.newBatch(key, tick)
 }
 
-// batchFor returns the batch that the sender's next entry goes in, and counts that entry in.
-func (r *Room) batchFor(sender *Member, key batchKey, private *Member, alone bool) *batch {
-	w := r.workspace()
-	i := max(0, len(w.batches)-mergeReach)
-	if key.kind != codec.KindState {
-		i = max(i, sender.lastBatch)
-	}
-	for ; i < len(w.batches); i++ {
-		if b := &w.batches[i]; !alone && !b.closed && b.batchKey == key && b.private == private && b.run.Size() < runTarget {
-			break
-		}
-	}
-	if i == len(w.batches) {
-		w.batches = append(w.batches, batch{batchKey: key, run: codec.NewTickRun(key.kind, key.channel, w.tick), private: private, closed: alone})
-	}
-	b := &w.batches[i]
-	if key.kind != codec.KindState {
-		sender.lastBatch = i
-	}
-	if b.lastSegment == 0 || w.segments[b.lastSegment-1].sender != sender {
-		w.segments = append(w.segments, segment{sender: sender, previous: b.lastSegment, from: uint16(b.run.Len())})
-		b.lastSegment = int32(len(w.segments))
-	}
-	w.segments[b.lastSegment-1].to = uint16(b.run.Len() + 1)
-	return b
-}
-
-// fanOut hands each run to its recipients' queues. Its cost is per run and member, not per message.
-func (r *Room) fanOut(now time.Duration) {
-	w := r.workspace()
-	for i := range w.batches {
-		b := &w.batches[i]
-		b.run.Meter(r.config.Limits.Buffered)
-		r.fanOutBatch(now, b)
-		b.run.Release()
-	}
-	for i := range w.segments {
-		w.segments[i].sender.lastBatch = 0
-	}
-	clear(w.batches)
-	clear(w.segments)
-	w.snapshot = snapshot{batches: w.batches[:0], segments: w.segments[:0], listed: w.listed[:0]}
-	w.parsed.Data, w.routed = nil, codec.Message{}
-	workspaces.Put(w)
-	r.work = nil
-}
-
-func (r *Room) fanOutBatch(now time.Duration, b *batch) {
-	w := r.work
-	listed := w.listed[b.listedAt:b.listedEnd]
-	switch b.audience {
-	case codec.Host:
-		r.deliver(now, r.Member(b.only), b)
-	case codec.Listed:
-		for _, id := range slices.Compact(listed) {
-			r.deliver(now, r.Member(id), b)
-		}
-	case codec.Everyone:
-		for _, m := range r.members {
-			r.deliver(now, m, b)
-		}
-	default:
-		for at := b.lastSegment; at != 0; at = w.segments[at-1].previous {
-			s := &w.segments[at-1]
-			s.sender.skipFrom, s.sender.skipTo = s.from, s.to
-		}
-		for _, m := range r.subscribers(b.group) {
-			if _, excluded := slices.BinarySearch(listed, m.id); !excluded {
-				r.deliver(now, m, b)
-			}
-		}
-		for at := b.lastSegment; at != 0; at = w.segments[at-1].previous {
-			sender := w.segments[at-1].sender
-			sender.skipFrom, sender.skipTo = 0, 0
-		}
-	}
-}
-
-// largePace returns the bytes a second at which each recipient gets a large message. It is at least twice
-// what the sender's quota sustains, so that no backlog grows from it.
-func (r *Room) largePace(b *batch) float64 {
-	const (
-		together = 32 << 20  // about a quarter of a gigabit link
-		each     = 256 << 10 // 1 MiB is out before a backlog counts as old
-	)
-	recipients := 1
-	switch b.audience {
-	case codec.Host:
-	case codec.Listed:
-		recipients = int(b.listedEnd - b.listedAt)
-	default:
-		recipients = len(r.subscribers(b.group))
-	}
-	return max(max(2*r.config.Limits.FanOut.PerSecond, together)/float64(max(recipients, 1)), each)
-}
-
-func (r *Room) deliver(now time.Duration, m *Member, b *batch) {
-	if m == nil || m.queue == nil {
+// spare keeps the batch's next entry from the member.
+func (s *snapshot) spare(b *batch, m *Member) {
+	entry := uint16(b.run.Len())
+	if g := s.latestGap(m); g != nil && g.run == b.run && g.to >= entry {
+		g.to = entry + 1
 		return
 	}
-	span := b.run.Without(int(m.skipFrom), int(m.skipTo))
-	r.counts.Deliveries += uint64(span.Len())
-	switch {
-	case span.Len() == 0:
-	case b.kind == codec.KindState:
-		m.queue.PushState(span)
-	case b.large:
-		m.queue.PushPrivate(now, span, b.private.id, r.largePace(b))
-	case b.private != nil:
-		m.queue.PushPrivate(now, span, b.private.id, 0)
-	default:
-		m.queue.Push(now, span, b.reliable)
+	s.gaps = append(s.gaps, gap{member: m, run: b.run, previousInBatch: b.lastGap, from: entry, to: entry + 1})
+	b.lastGap = int32(len(s.gaps))
+	m.gap = b.lastGap
+}
+
+func (s *snapshot) latestGap(m *Member) *gap {
+	if m.gap == 0 {
+		return nil
 	}
+	return &s.gaps[m.gap-1]
+}
+
+func (s *snapshot) release() {
+	clear(s.batches)
+	clear(s.gaps)
+	clear(s.listed)
+	clear(s.stateBatch)
+	*s = snapshot{batches: s.batches[:0], gaps: s.gaps[:0], listed: s.listed[:0], readers: s.readers, stateBatch: s.stateBatch}
+	snapshots.Put(s)
 }

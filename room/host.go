@@ -1,0 +1,51 @@
+package room
+
+import (
+	"time"
+
+	"github.com/tickrelay/tickrelay/codec"
+)
+
+// Host returns the host, or 0 in an empty room.
+func (r *Room) Host() codec.MemberID { return r.host }
+
+// CheckHost returns an error unless the member is the host or the relay.
+func (r *Room) CheckHost(m *Member) error {
+	if m.id != r.host && !m.isRelay() {
+		return codec.NotHost.With("only the host, member %d, may do that", r.host)
+	}
+	return nil
+}
+
+// electHost replaces a host who is gone or away by the longest-standing member who is neither.
+func (r *Room) electHost(now time.Duration) {
+	host := r.Member(r.host)
+	for _, m := range r.members {
+		if m.isPresent() && (host == nil || host.away && !m.away) {
+			host = m
+		}
+	}
+	if host == nil {
+		r.host = 0
+		return
+	}
+	r.setHost(now, host)
+}
+
+func (r *Room) setHost(now time.Duration, m *Member) {
+	if r.host != m.id {
+		r.host = m.id
+		r.Broadcast(now, &codec.Control{Op: codec.OpHostChanged, Host: m.id})
+	}
+}
+
+func (r *Room) passHost(now time.Duration, by *Member, to codec.MemberID) error {
+	if err := r.CheckHost(by); err != nil {
+		return err
+	}
+	heir, err := r.find(to)
+	if err == nil {
+		r.setHost(now, heir)
+	}
+	return err
+}

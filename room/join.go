@@ -1,0 +1,129 @@
+package room
+
+import (
+	"math"
+	"time"
+
+	"github.com/tickrelay/tickrelay/backpressure"
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/feed"
+)
+
+// spareLeavers is how many more members than its capacity a room may still be delivering for.
+const spareLeavers = 8
+
+// seats gives each member an ID that is never used again, and a small number that is.
+type seats struct {
+	lastID codec.MemberID
+	made   int
+	free   []int
+}
+
+func (s *seats) take() (id codec.MemberID, seat int) {
+	s.lastID++
+	if last := len(s.free) - 1; last >= 0 {
+		seat, s.free = s.free[last], s.free[:last]
+		return s.lastID, seat
+	}
+	s.made++
+	return s.lastID, s.made - 1
+}
+
+func (s *seats) giveBack(seat int) { s.free = append(s.free, seat) }
+
+// Join seats a member, whose queue gets "joined", the roster, the state and "synced". The caller has
+// checked the capacity. request is the ID of the join request.
+func (r *Room) Join(now time.Duration, queue *backpressure.Queue, profile Profile, request uint32, info codec.RoomInfo) (*Member, error) {
+	if r.seats.lastID == math.MaxInt32 {
+		return nil, codec.RoomFull.With("the room has used all its member IDs")
+	}
+	if r.leaving >= r.config.Capacity+spareLeavers {
+		return nil, codec.TryAgain.With("the room is still delivering for members who left")
+	}
+	id, seat := r.seats.take()
+	m := &Member{room: r, queue: queue, id: id, profile: profile, joinedAt: r.ticker.tick, reader: feed.Reader{Log: &r.log, Seat: seat}}
+	wasDeserted := r.host == 0
+	if wasDeserted {
+		r.host = id
+	}
+	if len(r.members) == 0 {
+		r.showRelaysValues()
+	}
+	r.welcome(now, m, request, info)
+	r.introduce(now, m)
+	r.electHost(now)
+	if wasDeserted {
+		r.adoptOrphans(now, m)
+	}
+	return m, nil
+}
+
+func (r *Room) welcome(now time.Duration, m *Member, request uint32, info codec.RoomInfo) {
+	info.Properties = r.properties
+	m.tell(now, &codec.Control{
+		Op: codec.OpJoined, ID: request, Member: m.id, Host: r.host, Info: &info,
+		Name: m.profile.Name, User: m.profile.User, Properties: m.profile.Properties,
+		TimeMicros: uint64(max(0, now-r.config.Start).Microseconds()),
+	}, backpressure.Barrier|backpressure.Fence)
+	m.syncing = true
+	r.syncing++
+	m.lag = &lag{initial: r.state.board.Walk(0)}
+	ttl := max(time.Duration(r.config.Limits.UnreliableTTLMillis)*time.Millisecond, 2*r.clock.period())
+	m.queue.Join((*view)(m), nil, r.encode(&codec.Control{Op: codec.OpSynced}), ttl)
+}
+
+// introduce tells the others of the member, and makes it one of them.
+func (r *Room) introduce(now time.Duration, m *Member) {
+	introduction := m.introduced()
+	r.offer(introduction, r.members, func(other *Member) { other.queue.PushJoined(now, introduction.All(), m.id) })
+	r.currentRoster().Add(introduction.All())
+	r.members = append(r.members, m)
+}
+
+// endSync is for when the member has been sent the roster, or will not be. Joins that overlap share the
+// encoded introductions; a room that nobody is joining does without.
+func (r *Room) endSync(m *Member) {
+	if !m.syncing {
+		return
+	}
+	m.syncing = false
+	r.syncing--
+	if r.syncing == 0 {
+		for _, member := range r.members {
+			member.forgetIntroduction()
+		}
+	}
+}
+
+// introduced returns the message that tells others of the member, which the member holds.
+func (m *Member) introduced() *codec.Run {
+	if m.introduction == nil {
+		p := &m.profile
+		m.introduction = m.room.encode(&codec.Control{
+			Op: codec.OpMemberJoined, Member: m.id, Name: p.Name, User: p.User, Properties: p.Properties, Away: m.away,
+		})
+	}
+	return m.introduction
+}
+
+// forgetIntroduction is for when the member has changed or gone. Joins under way keep the roster that they have.
+func (m *Member) forgetIntroduction() {
+	if m.introduction != nil {
+		m.introduction.Release()
+		m.introduction = nil
+	}
+	if r := m.room; r.roster != nil {
+		r.roster.Release()
+		r.roster = nil
+	}
+}
+
+func (r *Room) currentRoster() *feed.Roster {
+	if r.roster == nil {
+		r.roster = feed.NewRoster()
+		for _, m := range r.members {
+			r.roster.Add(m.introduced().All())
+		}
+	}
+	return r.roster
+}
