@@ -32,27 +32,28 @@ type Keeper interface {
 }
 
 // Session is one client's connection, put together from parts that do not know each other.
+// The fields that each packet touches lie together, since among many sessions cache misses are most of their cost.
 type Session struct {
-	// Handle is for the package above, which keeps its own view of the session here.
-	Handle atomic.Value
-
-	id        uint64
-	keeper    Keeper
 	home      atomic.Pointer[cell] // whose worker owns it; nil while it is half open
 	inRing    atomic.Int32
 	hasJoined atomic.Bool
-	report    report
 
 	// These belong to the worker.
+	link     link
 	due      time.Duration // for a flush
 	phase    phase
 	metered  int32     // what it has charged to the meter
 	adoption *adoption // until its home has settled it
-	farewell *farewell // from the phase parting on
 	watchdog watchdog
 	seat     seat
 	requests requestQueue
-	link     link
+	farewell *farewell // from the phase parting on
+
+	id     uint64
+	keeper Keeper
+	report report
+	// Handle is for the package above, which keeps its own view of the session here.
+	Handle atomic.Value
 }
 
 // ID returns the connection ID.

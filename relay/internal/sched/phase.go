@@ -12,11 +12,12 @@ const (
 // TickZero returns the last time before now on a grid that all tasks of this rate and phase share.
 // Consecutive turns get consecutive phases.
 func TickZero(now time.Duration, ticksPerSecond, turn int) time.Duration {
-	rate := time.Duration(ticksPerSecond)
-	phases := min(max(time.Second/rate/phaseSpacing, 1), maxPhases)
-	offset := time.Second * (time.Duration(turn) % phases) / phases / rate
+	const second = int64(time.Second)
+	rate := int64(ticksPerSecond)
+	phases := min(max(second/rate/int64(phaseSpacing), 1), maxPhases)
+	offset := second * (int64(turn) % phases) / phases / rate
 	// A period is no whole number of nanoseconds, so the grid starts afresh each second.
-	wholeSeconds := (now - offset).Truncate(time.Second)
-	ticks := (now - offset - wholeSeconds) * rate / time.Second
-	return offset + wholeSeconds + ticks*time.Second/rate
+	gridStart := offset + (int64(now)-offset)/second*second
+	ticks := (int64(now) - gridStart) * rate / second
+	return time.Duration(gridStart + ticks*second/rate)
 }

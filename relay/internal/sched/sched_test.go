@@ -112,20 +112,22 @@ func TestRunningTimeStandsStillInPauses(t *testing.T) {
 	const ms = time.Millisecond
 	var pulse Pulse
 	var pauses Pauses
-	for _, beat := range []time.Duration{1000, 1250, 5250, 5500, 7500, 7750} {
-		pauses = pulse.Beat(beat * ms)
+	for _, beat := range []time.Duration{1000 * ms, 1250 * ms, 5250 * ms, 5500 * ms, 7500 * ms, 7750 * ms} {
+		pauses = pulse.Beat(beat)
 	}
-	for at, want := range map[time.Duration]time.Duration{1100: 1100, 3000: 1250, 5300: 1300, 6000: 1500, 8000: 2000} {
-		if got := pauses.Running(at * ms); got != want*ms {
-			t.Errorf("at %v the running time is %v, want %v", at*ms, got, want*ms)
+	for at, want := range map[time.Duration]time.Duration{
+		1100 * ms: 1100 * ms, 3000 * ms: 1250 * ms, 5300 * ms: 1300 * ms, 6000 * ms: 1500 * ms, 8000 * ms: 2000 * ms,
+	} {
+		if got := pauses.Running(at); got != want {
+			t.Errorf("at %v the running time is %v, want %v", at, got, want)
 		}
 	}
 	if got := pauses.Real(2000 * ms); got != 8000*ms {
 		t.Errorf("2 s of running time come at %v", got)
 	}
 
-	for i := range time.Duration(3 * maxPauses) {
-		pauses = pulse.Beat(time.Minute + i*time.Second)
+	for i := range 3 * maxPauses {
+		pauses = pulse.Beat(time.Minute + time.Duration(i)*time.Second)
 	}
 	if len(pauses) != maxPauses || pauses.Running(time.Minute+maxPauses*2*time.Second) != 1750*ms {
 		t.Errorf("%d pauses are kept, or their total is wrong", len(pauses))
