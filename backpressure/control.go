@@ -32,6 +32,7 @@ func (q *Queue) PushControl(now time.Duration, span codec.Span, ordering Orderin
 func (q *Queue) PushJoined(now time.Duration, span codec.Span, member codec.MemberID) {
 	q.own()
 	q.reliable.pushControl(feed.Item{Span: span, Queued: now, Member: member, Ordering: uint8(Fence)})
+	q.reliable.lastJoined = q.reliable.order
 }
 
 // HoldsWrites reports whether a client's state writes wait to be sent.

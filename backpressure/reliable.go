@@ -29,6 +29,7 @@ type reliableQueue struct {
 	reader       *feed.Reader // nil outside a room
 
 	order      uint64 // of the latest item
+	lastJoined uint64 // the order of the latest news of a join
 	fenceUnit  uint64
 	syncedUnit uint64
 	items      int // not counting followers

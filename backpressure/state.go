@@ -111,7 +111,7 @@ func (q *Queue) Has(id codec.StateID, written uint64) bool {
 	}
 	s := &q.state
 	mayLack := s.owed || s.lost.len() > 0 || s.marks.has(id)
-	knowsEveryOwner := len(q.reliable.mentions) == 0 && q.reliable.control.items.len() == 0
+	knowsEveryOwner := len(q.reliable.mentions) == 0 && !q.reliable.control.holdsBefore(q.reliable.lastJoined+1)
 	return !mayLack && knowsEveryOwner && s.phase == live && max(written, s.reread) < s.settled
 }
 

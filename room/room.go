@@ -92,7 +92,7 @@ func New(config Config) *Room {
 	r := &Room{
 		config:     config,
 		clock:      clock{start: config.Start, rate: uint64(config.TickRate)},
-		ticker:     ticker{wantedSince: never},
+		ticker:     ticker{wantedSince: never, slice: workPerSlice},
 		properties: codec.Properties{}.With(config.Properties),
 	}
 	r.relay.room = r

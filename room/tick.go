@@ -43,7 +43,7 @@ type ticker struct {
 	hurriedUntil time.Duration
 	round        *stage // what is being routed
 	publication  publication
-	work         int // done in this slice
+	work, slice  int // done in this slice, and allowed in one
 	lateTicks    int8
 	phase        phase
 	sliced       bool // the members' queues may have been flushed since this tick began
@@ -53,7 +53,7 @@ type ticker struct {
 
 func (t *ticker) spend(work int) { t.work += work }
 
-func (t *ticker) sliceIsOver() bool { return t.work >= workPerSlice }
+func (t *ticker) sliceIsOver() bool { return t.work >= t.slice }
 
 func (r *Room) wantTick(now time.Duration) { r.ticker.wantedSince = min(r.ticker.wantedSince, now) }
 
