@@ -39,7 +39,11 @@ func TestRequestsThatWaitForAHookAreCharged(t *testing.T) {
 		t.Errorf("the meter shows %d bytes", used)
 	}
 	w.run(time.Second)
-	wantSame(t, "bytes once they are served", w.server.buffered.Used(), 0)
+	if used := w.server.buffered.Used(); used > 1000 {
+		t.Errorf("once they are served the meter shows %d bytes, more than the reply to the connect", used)
+	}
+	w.run(w.config.SeatTimeout)
+	wantSame(t, "bytes once the session has ended", w.server.buffered.Used(), 0)
 }
 
 func TestRingsAreChargedAndShrinkWhenMemoryIsShort(t *testing.T) {

@@ -112,6 +112,8 @@ type checker struct {
 	stays    map[seatName]*stay
 	messages []*sentMessage
 	writes   []sentWrite
+
+	fullUntil time.Duration // a client may still hear of the last time that the meter was full
 }
 
 func newChecker(t testing.TB) *checker {
@@ -184,7 +186,8 @@ func (c *checker) observe(a *actor, e *player.Event) {
 	case e.Type == player.Connected || e.Type == player.Notice:
 	case e.Type == player.Closed:
 		swamped := e.Control.Reason == codec.TooSlow && st != nil && c.swamped(st, a.world.now)
-		if !a.ending && !swamped || e.Control.Reason == codec.ProtocolError {
+		noMemory := (e.Control.Reason == codec.OutOfMemory || e.Control.Reason == codec.RelayFull) && a.world.now < c.fullUntil
+		if !a.ending && !swamped && !noMemory || e.Control.Reason == codec.ProtocolError {
 			c.fatalf("%s was closed: %v", a.name, e.Control.Err())
 		}
 		a.stay, a.ending = nil, true
@@ -320,6 +323,30 @@ func (c *checker) checkBounds(w *world) {
 			s.member() != nil && s.member().Waiting() > w.config.MaxReassembly {
 			c.fatalf("%s holds too much at the relay: %+v", s.Name(), s.Stats())
 		}
+	}
+}
+
+// checkMeter holds the meter between what the sessions are seen to hold and what its limit allows.
+func (c *checker) checkMeter(w *world) {
+	const (
+		step = 4 << 10 // what waits for a tick is charged in these
+		// Beyond the limit, one upload may finish, and be copied on its way to the members.
+		beyondLimit = 3 << 20
+	)
+	used, own, largestBacklog := w.server.buffered.Used(), 0, 0
+	for _, s := range w.sessions() {
+		own += s.conn().Held()
+		if m := s.member(); m != nil {
+			own += max(0, m.Waiting()/2-step) // a message's cost is up to twice what it takes
+		}
+		// Members share what is queued for them. Each piece counts 32 bytes more than it has.
+		largestBacklog = max(largestBacklog, s.conn().Queue.Stats().Reliable/2-step)
+	}
+	if used < own+largestBacklog || used > w.config.MaxBuffered+beyondLimit {
+		c.fatalf("the meter shows %d bytes of %d, and the sessions hold at least %d", used, w.config.MaxBuffered, own+largestBacklog)
+	}
+	if w.server.buffered.Full() {
+		c.fullUntil = w.now + w.config.SeatTimeout
 	}
 }
 

@@ -91,6 +91,9 @@ func simulate(t *testing.T, seed uint64) uint64 {
 	if seed%7 == 0 {
 		config.FanOutRate, config.MessageRate = 200<<10, 100 // so that quotas bite
 	}
+	if seed%11 == 0 {
+		config.MaxBuffered = 1 << 20 // so that the meter does
+	}
 	s := newSimulation(t, seed, config, seed%2 == 0)
 	history := fnv.New64a()
 	s.tap = func(_ *virtualClient, _ bool, datagram []byte) bool {
@@ -126,6 +129,7 @@ func newSimulation(t *testing.T, seed uint64, config Config, permanentRooms bool
 		}
 	}
 	s.every(100*time.Millisecond, func() { s.checkBounds(s.world) })
+	s.every(20*time.Millisecond, func() { s.checkMeter(s.world) })
 	return s
 }
 

@@ -330,12 +330,13 @@ type Stats struct {
 	ReceiveQueue int // events
 	ReceiveBytes int // that those events hold
 	Reassembly   int // bytes
+	Mirror       int // bytes that what it knows of its room takes
 	Dropped      uint64
 }
 
 // Stats returns the figures so far.
 func (p *Player) Stats(now time.Duration) Stats {
-	stats := Stats{Stats: p.conn.Stats(), ReceiveQueue: p.events.len(), ReceiveBytes: p.events.bytes, Dropped: p.events.dropped}
+	stats := Stats{Stats: p.conn.Stats(), ReceiveQueue: p.events.len(), ReceiveBytes: p.events.bytes, Mirror: p.mirror.memory(), Dropped: p.events.dropped}
 	if p.inSession() {
 		backlog, _ := p.conn.Queue.Backlog(now)
 		queue := p.conn.Queue.Stats()

@@ -71,6 +71,14 @@ func (c *Conn) Held() int {
 	return 0
 }
 
+// Tracked returns about the memory that the records of unacknowledged packets and units take, in whole steps
+// of 16 KiB. A peer that keeps up has less than one.
+func (c *Conn) Tracked() int {
+	const recordSize, step = 64, 16 << 10
+	records := c.flight.packets.len() + c.flight.contents.len() + c.units.ring.len()
+	return records * recordSize / step * step
+}
+
 // SetWindow tells the peer, from the next packet on, how many KiB it may have under way.
 func (c *Conn) SetWindow(now time.Duration, window uint16) {
 	if (window > WindowFull) != (c.window > WindowFull) || window <= WindowFull && window != c.window {

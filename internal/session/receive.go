@@ -38,58 +38,94 @@ var errUnknownExtension error = &codec.Error{Reason: codec.ProtocolError, Detail
 // Highest returns the highest packet number received.
 func (c *Conn) Highest() uint64 { return c.acks.seen.next - 1 }
 
+// Doorman decides whether a packet's units are taken.
+type Doorman interface {
+	// AdmitUnits is asked once for each packet that has any, with the size of all its frames.
+	AdmitUnits(bytes int) bool
+}
+
 // Receive takes an authentic packet, and will acknowledge it. After an error the session must end.
-func (c *Conn) Receive(p Packet, arrived time.Duration, h Handler) (err error) {
+func (c *Conn) Receive(p Packet, arrived time.Duration, h Handler) error {
+	return c.ReceiveIf(p, arrived, h, nil)
+}
+
+// ReceiveIf is Receive with a doorman, which may be nil. A packet whose units it refuses is not
+// acknowledged, so that they come again. Everything else in it is taken.
+func (c *Conn) ReceiveIf(p Packet, arrived time.Duration, h Handler, doorman Doorman) error {
 	if !c.acks.seen.fresh(p.Number) {
 		return nil
 	}
-	inOrder, newest := p.Number == c.acks.seen.next, p.Number >= c.acks.seen.next
-	c.acks.record(p, arrived, &c.stats)
-	b := p.Body
-	c.stats.BytesReceived += uint64(len(b) + upHeaderSize + tagSize)
+	c.stats.BytesReceived += uint64(len(p.Body) + upHeaderSize + tagSize)
 	if c.options.IsClient {
 		c.stats.BytesReceived -= idSize
 	}
+	frames, err := c.receiveHead(p, arrived)
+	if err != nil {
+		return err
+	}
+	inOrder := p.Number == c.acks.seen.next
+	admitted := doorman == nil || !c.hasUnits(frames) || doorman.AdmitUnits(len(frames))
+	if admitted {
+		c.acks.record(p, arrived, &c.stats)
+	}
+	eliciting, err := c.receiveFrames(frames, p.Number, arrived, h, admitted)
+	if eliciting && admitted && err == nil {
+		// The sooner the sender hears of a gap, the sooner it mends it.
+		c.acks.elicit(arrived, !inOrder && c.inbound.holdsUnits())
+	}
+	return err
+}
+
+// receiveHead applies the packet's acknowledgement and window, and returns its frames.
+func (c *Conn) receiveHead(p Packet, arrived time.Duration) (frames []byte, err error) {
+	b := p.Body
 	if p.Flags&flagAck != 0 {
 		if b, err = c.receiveAck(b, arrived); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	window := uint16(WindowOpen)
 	if p.Flags&flagWindow != 0 {
 		if len(b) < 2 {
-			return errMalformed
+			return nil, errMalformed
 		}
 		window, b = binary.LittleEndian.Uint16(b), b[2:]
 	}
-	if newest {
+	if p.Number >= c.acks.seen.next {
 		if c.peerWindow <= WindowFull {
 			c.units.progress = arrived
 		}
 		c.peerWindow = window
 	}
-	eliciting := false
-	for len(b) > 0 && b[0] != kindPadding {
+	return b, nil
+}
+
+func (c *Conn) hasUnits(frames []byte) bool {
+	for len(frames) > 0 && frames[0] != kindPadding {
 		var f frame
-		if b, err = f.parse(b, c.inbound.next); err != nil {
-			return err
+		frames, _ = f.parse(frames, c.inbound.next) // the caller finds the error again
+		if f.reliable {
+			return true
 		}
-		if f.kind == kindSignal {
+	}
+	return false
+}
+
+func (c *Conn) receiveFrames(b []byte, packet uint64, arrived time.Duration, h Handler, withUnits bool) (eliciting bool, err error) {
+	for len(b) > 0 && b[0] != kindPadding && err == nil {
+		var f frame
+		b, err = f.parse(b, c.inbound.next)
+		switch {
+		case err != nil:
+		case f.kind == kindSignal:
 			eliciting = eliciting || Signal(f.body[0]).elicitsAck()
-			err = h.Signal(Signal(f.body[0]), f.body[1:], p.Number >= c.inbound.epoch)
-		} else {
+			err = h.Signal(Signal(f.body[0]), f.body[1:], packet >= c.inbound.epoch)
+		case withUnits || !f.reliable:
 			eliciting, c.active = true, true
-			err = c.inbound.receive(&f, p.Number, arrived, &c.options.Limits, h)
-		}
-		if err != nil {
-			return err
+			err = c.inbound.receive(&f, packet, arrived, &c.options.Limits, h)
 		}
 	}
-	if eliciting {
-		// The sooner the sender hears of a gap, the sooner it mends it.
-		c.acks.elicit(arrived, !inOrder && c.inbound.holdsUnits())
-	}
-	return nil
+	return eliciting, err
 }
 
 // frame is a parsed frame. Its body borrows the packet.

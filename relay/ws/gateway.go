@@ -79,7 +79,10 @@ func (h *Handler) startGateway(s *socket, connect *codec.Control, rest []command
 	g := &gateway{
 		handler: h, began: time.Now(), arrivals: make(chan arrival), done: make(chan struct{}),
 		player: p, datagrams: datagram.NewQueue(streamQueue, h.memory.queues), endBy: session.Never,
-		charges: charges{commands: commands, events: &holding{pool: &h.memory.events}},
+		charges: charges{
+			commands: commands, events: &holding{pool: &h.memory.events},
+			mirror: mirrorCharge{meter: h.memory.events.meter, part: h.memory.mirrors},
+		},
 	}
 	g.readLimit.Store(maxEnvelope)
 	g.attach(0, s)

@@ -16,17 +16,25 @@ const (
 	smallReassembly = (allowance - session.MaxDatagram) / reassemblyGrowth
 	// smallDatagram passes even when there is no memory, since it may be an acknowledgement or a close.
 	smallDatagram = 128
+	// The mirrors of all gateways may take this part of the meter.
+	mirrorsPart = 4
+	// mirrorStep is the unit in which a mirror is charged. Most rooms need less than one.
+	mirrorStep = 64 << 10
 	// memoryRetry is how often a refused session asks again. The meter tells nobody when it has room.
 	memoryRetry = 50 * time.Millisecond
 )
 
-var errStalled = codec.OutOfMemory.With("the relay is out of buffer memory, and this session kept others waiting for it")
+var (
+	errStalled      = codec.OutOfMemory.With("the relay is out of buffer memory, and this session kept others waiting for it")
+	errRoomTooLarge = codec.OutOfMemory.With("the relay has no memory left to follow so large a room for another WebSocket client")
+)
 
 // memory divides the handler's part of the meter, so that what fills one part cannot stop the others.
 type memory struct {
 	commands pool // from the first byte of a message until the room has it
 	events   pool // from the relay's datagram until the client's acknowledgement
 	queues   queueAccount
+	mirrors  *meter.Meter // what the gateways know of their rooms, which never drains
 }
 
 func newMemory(account *meter.Meter, limit int) *memory {
@@ -36,6 +44,7 @@ func newMemory(account *meter.Meter, limit int) *memory {
 		commands: pool{meter: account, limit: part},
 		events:   pool{meter: account, limit: part},
 		queues:   queueAccount{meter: account, part: meter.New(part)},
+		mirrors:  meter.New(account.Limit() / mirrorsPart),
 	}
 }
 
@@ -74,10 +83,29 @@ func (a queueAccount) Release(bytes int) {
 	a.meter.Release(bytes)
 }
 
+// mirrorCharge is for a gateway's record of its room's members and entries.
+type mirrorCharge struct {
+	meter, part *meter.Meter
+	bytes       int
+}
+
+// set reports false if the mirror has grown, and all mirrors together have passed their part.
+func (c *mirrorCharge) set(bytes int) bool {
+	growth := bytes/mirrorStep*mirrorStep - c.bytes
+	if growth == 0 {
+		return true
+	}
+	c.bytes += growth
+	c.meter.Charge(growth)
+	c.part.Charge(growth)
+	return growth < 0 || c.part.Used() <= c.part.Limit()
+}
+
 // charges is what a gateway has in the handler's pools. Its goroutine owns it.
 type charges struct {
 	commands *holding // which its socket's reader grows too
 	events   *holding
+	mirror   mirrorCharge
 
 	commandBytes int // the gateway's own part of commands
 	eventBytes   int
@@ -120,6 +148,7 @@ func (c *charges) noteReassembly(bytes int) {
 }
 
 func (c *charges) release(now time.Time) {
+	c.mirror.set(0)
 	c.setCommands(now, 0)
 	c.setEvents(now, 0, 0)
 	c.events.finish()
@@ -143,9 +172,13 @@ func (g *gateway) chargeEvents(now time.Duration, datagramAtHand bool) (granted 
 // account brings the charges up to date, and closes the session if it keeps others waiting.
 func (g *gateway) account(now time.Duration) {
 	at := g.began.Add(now)
-	g.charges.setCommands(at, g.inboxCost+g.requestCost+g.player.Stats(now).SendQueue)
+	stats := g.player.Stats(now)
+	g.charges.setCommands(at, g.inboxCost+g.requestCost+stats.SendQueue)
 	g.chargeEvents(now, false)
-	if g.charges.commands.stalls(at) || g.charges.events.stalls(at) {
+	switch {
+	case !g.charges.mirror.set(stats.Mirror):
+		g.expel(now, errRoomTooLarge)
+	case g.charges.commands.stalls(at) || g.charges.events.stalls(at):
 		g.expel(now, errStalled)
 	}
 }

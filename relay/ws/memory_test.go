@@ -112,6 +112,7 @@ func TestLargestMessagePassesTheSmallestLimits(t *testing.T) {
 	for _, c := range []struct{ size, relayLimit, handlerLimit int }{
 		{size: 1 << 20, handlerLimit: 1},
 		{size: 450 << 10, relayLimit: 1 << 20}, // the room has it twice for a moment
+		{size: 1 << 20, relayLimit: 1 << 20},
 	} {
 		s := newSite(t, relay.Config{MaxBuffered: c.relayLimit, MaxReliableSize: c.size, UploadRate: 8 << 20}, ws.Config{MaxBuffered: c.handlerLimit})
 		sender, receiver := s.browserMember(), s.browserMember()
@@ -216,5 +217,26 @@ func TestDropsOfTheDatagramQueueAreCounted(t *testing.T) {
 	if s.server.Stats().Drops["websocket_queue"] == 0 {
 		t.Error("bursts met a queue of four datagrams, and no drop was counted")
 	}
+	s.wantEmptyMeter()
+}
+
+func TestWhatGatewaysKnowOfALargeRoomIsChargedAndBounded(t *testing.T) {
+	t.Parallel()
+	const limit, writers, keys = 4 << 20, 4, 1000 // each browser's record of it is about 320 KB
+	s := newSite(t, relay.Config{MaxBuffered: limit}, ws.Config{})
+	var running sync.WaitGroup
+	defer running.Wait()
+	for range 6 {
+		b := s.browserMember()
+		defer b.conn.CloseNow() //nolint:errcheck // it may be closed already
+		running.Go(b.answerPings)
+	}
+	for range writers {
+		writer := s.udpMember()
+		for key := range uint32(keys) {
+			check(t, writer.SetState(key, nil))
+		}
+	}
+	s.eventually("a browser is closed", func() bool { return s.server.Stats().Sessions < 6+writers })
 	s.wantEmptyMeter()
 }

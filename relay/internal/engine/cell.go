@@ -63,6 +63,7 @@ type round struct {
 	spent   time.Duration // in earlier passes
 	next    time.Duration // when the next round is due
 	resumed bool
+	crowded bool // memory is short, so reliable data has to be admitted
 	ticked  bool // the room may have queued a snapshot
 	toAll   bool // every session is flushed, and not only those that are due
 	leaving bool // some session belongs in another cell
@@ -159,6 +160,8 @@ func (c *cell) drainRing(slice *sched.Slice) bool {
 	if !slice.Allows(sched.Light) {
 		return false
 	}
+	shared := c.worker.shared
+	c.round.crowded = shared.uploads.areCrowded(shared.Meter)
 	inTime := true
 	more := c.ring.Drain(func(a *arrival, body []byte) bool {
 		caughtUp := c.round.resumed && a.at > c.round.began

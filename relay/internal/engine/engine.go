@@ -71,6 +71,7 @@ type shared struct {
 	connOptions session.Options
 	pulse       sched.Pulse
 	closes      meter.Closes
+	uploads     uploads
 	draining    atomic.Bool
 	openRooms   atomic.Int64 // whose last hooks have not run yet
 

@@ -83,7 +83,7 @@ func (s *Session) close(now time.Duration, reason *codec.Error) {
 	s.stopServing(now, reason.Reason, dropReliable)
 	s.publishStats(c)
 	s.link.conn.Release()
-	s.meterHeld(shared.Meter)
+	s.meterHeld(shared)
 
 	s.phase = closed
 	s.farewell = &farewell{reason: reason, until: c.running() + closedLinger, copies: closeCopies}

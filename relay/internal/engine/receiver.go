@@ -37,7 +37,11 @@ func (r *receiver) receive(c *cell, a *arrival, body []byte) sched.Effort {
 	}
 
 	*r = receiver{cell: c, session: s, arrival: a, effort: sched.Light}
-	err := s.link.conn.Receive(session.Packet{Body: body, Number: a.number, Flags: a.flags}, a.at, r)
+	var doorman session.Doorman
+	if c.round.crowded {
+		doorman = r
+	}
+	err := s.link.conn.ReceiveIf(session.Packet{Body: body, Number: a.number, Flags: a.flags}, a.at, r, doorman)
 	effort := r.effort
 	*r = receiver{}
 	if err != nil {
@@ -45,7 +49,7 @@ func (r *receiver) receive(c *cell, a *arrival, body []byte) sched.Effort {
 		return sched.Heavy
 	}
 
-	s.meterHeld(c.worker.shared.Meter)
+	s.meterHeld(c.worker.shared)
 	if m := s.seat.member; m != nil && m.Away() {
 		c.room.setAway(c.now, m, false)
 		c.sweepSoon()
@@ -61,6 +65,16 @@ func closeFor(c *cell, s *Session, err error) {
 		return
 	}
 	s.close(c.now, c.worker.shared.logs.refusalOf(err))
+}
+
+// AdmitUnits implements [session.Doorman].
+func (r *receiver) AdmitUnits(bytes int) bool {
+	shared := r.cell.worker.shared
+	admitted := shared.uploads.admit(r.cell.now, &r.session.upload, bytes, shared.Meter)
+	if !admitted {
+		r.cell.counters().Drop(meter.OutOfMemory, 1)
+	}
+	return admitted
 }
 
 // Record implements [session.Handler].

@@ -151,5 +151,5 @@ func serveDeferred(now time.Duration, s *Session) {
 		}
 		call{s, request}.serve(now)
 	}
-	s.meterHeld(s.shared().Meter)
+	s.meterHeld(s.shared())
 }

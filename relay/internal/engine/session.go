@@ -9,7 +9,6 @@ import (
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/session"
 	"github.com/tickrelay/tickrelay/relay/internal/directory"
-	"github.com/tickrelay/tickrelay/relay/internal/meter"
 	"github.com/tickrelay/tickrelay/room"
 )
 
@@ -47,6 +46,7 @@ type Session struct {
 	watchdog watchdog
 	seat     seat
 	requests requestQueue
+	upload   upload
 	farewell *farewell // from the phase parting on
 
 	id     uint64
@@ -103,6 +103,7 @@ func (s *Session) tell(now time.Duration, message *codec.Control, ordering backp
 		return
 	}
 	run := message.Run()
+	run.Meter(s.shared().Meter.Account())
 	s.link.conn.Queue.PushControl(now, run.All(), ordering)
 	run.Release()
 	s.due = now
@@ -126,13 +127,17 @@ func (s *Session) flush(c *cell, times *flushTimes) {
 	}
 }
 
-// held returns the bytes from the client that wait in the session: fragments, early units and requests.
-func (s *Session) held() int { return s.link.conn.Held() + s.requests.bytes() }
+// held returns the bytes that the client makes the session keep: fragments, early units, requests, and
+// the records of packets that it does not acknowledge.
+func (s *Session) held() int {
+	return s.link.conn.Held() + s.requests.bytes() + s.link.conn.Tracked()
+}
 
 // meterHeld brings the session's charge up to date.
-func (s *Session) meterHeld(account *meter.Meter) {
+func (s *Session) meterHeld(relay *shared) {
+	relay.uploads.note(&s.upload, s.link.conn.Held())
 	if held := s.held(); held != int(s.metered) {
-		account.Charge(held - int(s.metered))
+		relay.Meter.Charge(held - int(s.metered))
 		s.metered = int32(held)
 	}
 }

@@ -11,6 +11,9 @@ import (
 const (
 	// memoryPatience is how long refusing growth gets to bring the relay back under its limit.
 	memoryPatience = time.Second
+	// oneMessagePatience is for a limit so small that one message can exceed it, with the copies that it has on its way.
+	oneMessagePatience = 10 * time.Second
+	copiesOfAMessage   = 3
 	// smallHolding is too little for closing its session to help.
 	smallHolding     = 16 << 10
 	mostClosedAtOnce = 64
@@ -23,12 +26,16 @@ func (e *Engine) Beat(now time.Duration, sessions func() []*Session) {
 	s.local.Tidy()
 
 	excess := s.Meter.Used() - s.Meter.Limit()
+	patience := memoryPatience
+	if s.Meter.Used() <= copiesOfAMessage*s.Limits.Reliable {
+		patience = oneMessagePatience
+	}
 	switch {
 	case excess <= 0:
 		e.overBudget = 0
 	case e.overBudget == 0:
 		e.overBudget = running
-	case running-e.overBudget >= memoryPatience:
+	case running-e.overBudget >= patience:
 		e.overBudget = running
 		closeLargestHolders(sessions(), excess)
 	}

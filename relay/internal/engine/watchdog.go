@@ -45,7 +45,7 @@ func (s *Session) sweep(c *cell) (next time.Duration) {
 		return sched.Never
 	}
 	s.link.conn.Trim()
-	s.meterHeld(config.Meter)
+	s.meterHeld(c.worker.shared)
 
 	next = s.watchdog.silentFor(c, config.SeatTimeout)
 	if member := s.seat.member; member != nil {

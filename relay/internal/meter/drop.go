@@ -20,6 +20,7 @@ const (
 	Stale
 	Superseded
 	WebSocketQueue
+	OutOfMemory
 	NotDropped
 )
 
@@ -39,6 +40,7 @@ var causeNames = [NotDropped + 1]string{
 	Stale:          "stale",
 	Superseded:     "superseded",
 	WebSocketQueue: "websocket_queue",
+	OutOfMemory:    "out_of_memory",
 }
 
 // String returns the name in metrics and logs, or "" for NotDropped.
