@@ -90,15 +90,19 @@ func (q *Queue) flushUnreliable(now time.Duration, budget int) {
 	if len(u.pieces) == 0 {
 		return
 	}
-	if first := u.wholeTicks(budget); first < len(u.pieces) {
-		u.sendFrom(q.link, first)
-		return
+	first := u.wholeTicks(budget)
+	if first == len(u.pieces) {
+		newest, bytes := u.tickBefore(first)
+		if !q.takesWholeTick(now, bytes) {
+			u.flushFreshest(q.link, budget)
+			return
+		}
+		first = newest
 	}
-	if first, bytes := u.tickBefore(len(u.pieces)); q.takesWholeTick(now, bytes) {
-		u.sendFrom(q.link, first)
-		return
+	u.sendFrom(q.link, first)
+	if first > 0 && q.isHurried(now) {
+		u.dropAll() // the time that older ticks would take is better spent on the next
 	}
-	u.flushFreshest(q.link, budget)
 }
 
 func (u *unreliableQueue) sendFrom(link Link, first int) {

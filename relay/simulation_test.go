@@ -18,6 +18,9 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed of TestSimulation")
 )
 
+// scarceMemory is the limit in some seeds, which one large message can fill.
+const scarceMemory = 1 << 20
+
 // TestSimulation does random things on random links, and checks every promise: see promises_test.go.
 func TestSimulation(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
@@ -92,7 +95,7 @@ func simulate(t *testing.T, seed uint64) uint64 {
 		config.FanOutRate, config.MessageRate = 200<<10, 100 // so that quotas bite
 	}
 	if seed%11 == 0 {
-		config.MaxBuffered = 1 << 20 // so that the meter does
+		config.MaxBuffered = scarceMemory
 	}
 	s := newSimulation(t, seed, config, seed%2 == 0)
 	history := fnv.New64a()
@@ -285,7 +288,11 @@ func (s *simulation) useShared(a *actor) {
 		request.Op, request.Member = codec.OpClaimState, a.stay.state[id].owner
 	default:
 		options := codec.StateOptions{Group: codec.Group(s.random.IntN(3)), Keep: s.chance(0.5), Claimable: s.chance(0.7)}
-		if a.SetState(id, payload(len(s.writes), s.random.IntN(1024)), &options) == nil {
+		largest := 1024
+		if s.config.MaxBuffered == scarceMemory {
+			largest = 64 // the checker expects plain writes to be taken, and a member's first 4 KiB always are
+		}
+		if a.SetState(id, payload(len(s.writes), s.random.IntN(largest)), &options) == nil {
 			s.wrote(a.stay, id, options.Group)
 		}
 		a.flush()
