@@ -4,8 +4,8 @@ import "github.com/tickrelay/tickrelay/codec"
 
 // marks is a set of entries' names that take turns.
 type marks struct {
-	set   map[codec.StateID]struct{}
 	turns fifo[codec.StateID]
+	set   map[codec.StateID]struct{}
 }
 
 func (m *marks) len() int { return m.turns.len() }

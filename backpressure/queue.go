@@ -31,9 +31,10 @@ type Queue struct {
 
 // contents is the part of a queue that an idle session does without.
 type contents struct {
-	reliable   reliableQueue
-	unreliable unreliableQueue
+	// What each flush reads lies together: from the end of state to the start of reliable.
 	state      stateQueue
+	unreliable unreliableQueue
+	reliable   reliableQueue
 	shares     shares
 	source     feed.Source // the table, if it is a room's
 	footprint  footprint
@@ -85,8 +86,11 @@ func (q *Queue) Flush(now time.Duration) {
 	if q.isIdle() {
 		return
 	}
-	q.reliable.flushControl(q.link)
 	q.unreliable.expire(now - q.ttl)
+	if q.flushIfKeepingUp() {
+		return
+	}
+	q.reliable.flushControl(q.link)
 	if q.table == nil || q.advanceJoin(now) {
 		q.flushClasses(now)
 		q.reliable.flushPartings(q.link)
@@ -100,6 +104,21 @@ func (q *Queue) Flush(now time.Duration) {
 		q.unreliable.dropAll()
 	}
 	q.footprint.update(q.contents)
+}
+
+// flushIfKeepingUp is the usual case, in which only new state and unreliable messages wait, and all fit.
+// In small rooms cache misses are most of the cost, so it reads as little of the queue as it can.
+func (q *Queue) flushIfKeepingUp() bool {
+	s, u := &q.state, &q.unreliable
+	upToDate := q.reliable.items == 0 && len(q.reliable.mentions) == 0 && s.phase == live && s.lacking() == 0
+	if !upToDate || s.freshBytes+u.bytes > q.link.Budget(false) {
+		return false
+	}
+	if s.freshBytes > 0 {
+		s.sendFresh(q.link)
+	}
+	u.sendFrom(q.link, 0)
+	return true
 }
 
 // Stats describes a queue.

@@ -21,21 +21,22 @@ const (
 // messages (data.go), and partings (parting.go). Every item has a place in one order, by which the parts
 // wait for each other.
 type reliableQueue struct {
-	control      lane
-	lanes        lanes
-	partings     lane
-	latePartings []item       // each waits for a large message of its member's
-	mentions     []mention    // at most one for each unit under way
-	reader       *feed.Reader // nil outside a room
-
-	order      uint64 // of the latest item
-	lastJoined uint64 // the order of the latest news of a join
-	fenceUnit  uint64
-	syncedUnit uint64
 	items      int // not counting followers
 	dataBytes  int // in lanes
 	otherBytes int
-	turn       int // the lane that sent last
+	mentions   []mention // at most one for each unit under way
+
+	lanes     lanes
+	turn      int    // the lane that sent last
+	order     uint64 // of the latest item
+	fenceUnit uint64
+	reader    *feed.Reader // nil outside a room
+
+	control      lane
+	partings     lane
+	latePartings []item // each waits for a large message of its member's
+	lastJoined   uint64 // the order of the latest news of a join
+	syncedUnit   uint64
 }
 
 // mention is a unit that told the peer of a member's arrival or departure, and is not acknowledged yet.

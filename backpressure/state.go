@@ -30,18 +30,18 @@ const (
 // stateQueue never resends old bytes. A peer that keeps up is sent each tick's shared runs. Whatever else
 // it lacks is read from the table when its turn comes, so it gets the latest value.
 type stateQueue struct {
-	fresh          []codec.Span     // this tick's shared runs
-	lost           fifo[codec.Span] // what lost datagrams held
-	marks          marks
 	initial        []codec.StateID
 	synced         *codec.Run
 	settled        uint64 // runs from before this tick were acknowledged, or are known to be lacking
 	reread         uint64 // the last tick at which entries were read from the table
 	superseded     uint64
-	freshBytes     int
-	lostEntries    int
-	missed         int // entries of the ticks that the peer missed, less those read since
+	lost           fifo[codec.Span] // what lost datagrams held
+	fresh          []codec.Span     // this tick's shared runs
+	marks          marks
 	marksDue       int // in this flush; those put back wait for the next
+	missed         int // entries of the ticks that the peer missed, less those read since
+	lostEntries    int
+	freshBytes     int
 	phase          phase
 	owed           bool // the room's cursor may have more
 	rereadUnderWay bool // the fate of what was last read is not known yet
@@ -143,6 +143,13 @@ func (q *Queue) missFresh() {
 	s.releaseFresh()
 }
 
+func (s *stateQueue) sendFresh(link Link) {
+	for _, span := range s.fresh {
+		sendWhole(link, span)
+	}
+	s.releaseFresh()
+}
+
 func (s *stateQueue) releaseFresh() {
 	for _, span := range s.fresh {
 		span.Release()
@@ -185,11 +192,8 @@ func (q *Queue) flushState(now time.Duration, budget int) {
 	s := &q.state
 	sendsTick := s.freshBytes > 0 && q.mayTakeFresh(now, budget)
 	if sendsTick {
-		for _, span := range s.fresh {
-			sendWhole(q.link, span)
-		}
 		budget -= s.freshBytes
-		s.releaseFresh()
+		s.sendFresh(q.link)
 	} else {
 		q.missFresh()
 	}

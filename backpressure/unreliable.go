@@ -113,7 +113,9 @@ func (u *unreliableQueue) sendFrom(link Link, first int) {
 	}
 	clear(u.pieces[first:])
 	u.pieces = u.pieces[:first]
-	u.dropSequenced(first)
+	if first > 0 {
+		u.dropSequenced(first)
+	}
 }
 
 // dropSequenced drops the sequenced messages among the oldest pieces, since newer ones have been sent.

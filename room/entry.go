@@ -65,9 +65,9 @@ func (e *entry) usage() (entries, bytes int) {
 // holdings are a member's entries.
 type holdings struct {
 	owned             []*entry // includes deletions that are not shown yet
-	changed           []*entry // waiting to be shown, if their queuedBy still is this member
 	created, received int32    // entries; each has the limit, so that what others hand over takes none of its own
 	bytes             int32
+	changed           []*entry // waiting to be shown, if their queuedBy still is this member
 }
 
 // countFor returns the count that the entry belongs to while m holds it.

@@ -21,20 +21,21 @@ type Profile struct {
 
 // Member is a seat in a room.
 type Member struct {
-	room  *Room
+	// What each message and each tick reads comes first.
+	holdings
 	queue *backpressure.Queue // nil once it is leaving
 	id    codec.MemberID
 	gap   int32 // index + 1 in the snapshot: its latest, or during a batch's fan-out its first in that batch
-
 	inbox
-	holdings
-	receiver receiver
-	notices  notices
+	room *Room
 
 	groups []codec.Group // in order
 	reader feed.Reader
 	lag    *lag   // nil while it lacks no state
 	wake   func() // tells its queue that it does
+
+	receiver receiver
+	notices  notices
 
 	profile      Profile
 	introduction *codec.Run // nil until a join needs it, and after it has become untrue

@@ -218,7 +218,7 @@ func (r *Room) routeRound(now time.Duration) bool {
 func (r *Room) routeSender(now time.Duration, round *stage, from *sender) bool {
 	m := from.member
 	r.openSnapshot().beginSender(round.tick)
-	from.retried = from.retried || r.retryWaiting(now, m, &round.message)
+	from.retried = from.retried || m.held == 0 || r.retryWaiting(now, m, &round.message)
 	for from.retried && from.first != 0 && !r.ticker.sliceIsOver() {
 		message := round.take(from)
 		*m.stagedCost(message.Mode) -= message.Cost()

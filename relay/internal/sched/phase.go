@@ -6,7 +6,7 @@ const (
 	// phaseSpacing sets apart the ticks of different tasks. Those with the same phase share a wake-up, and
 	// their datagrams a system call.
 	phaseSpacing = 4 * time.Millisecond
-	maxPhases    = 8
+	maxPhases    = 4
 )
 
 // TickZero returns the last time before now on a grid that all tasks of this rate and phase share.
