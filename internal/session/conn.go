@@ -54,6 +54,20 @@ func (c *Conn) Init(now time.Duration, keys *Keys, options *Options) {
 	c.Queue.Init(c, time.Duration(options.Limits.UnreliableTTLMillis)*time.Millisecond)
 }
 
+// WarmUp reads one word of each part that a packet and a flush will need, and returns a sum that means
+// nothing. Called for several connections in a row, it lets their cache misses overlap.
+func (c *Conn) WarmUp() uint64 {
+	sum := c.id + c.acks.seen.next + c.inbound.next + c.flight.acked + c.units.ring.next + uint64(c.units.bytes)
+	sum += uint64(c.budget.Rate()) + c.stats.BytesSent + uint64(c.peerWindow)
+	if c.flight.packets.len() > 0 {
+		sum += c.flight.packets.at(c.flight.packets.first).content
+	}
+	if !c.Queue.Empty() {
+		sum++
+	}
+	return sum
+}
+
 // Stats returns the counters so far.
 func (c *Conn) Stats() Stats { return c.stats }
 

@@ -15,6 +15,8 @@ const (
 	// Passes between ticks fall on these grids, so that many cells share one wake-up.
 	ringGrid  = 12 * time.Millisecond
 	timerGrid = 4 * time.Millisecond
+	// smallRoom is a room whose sessions fit the first-level cache together.
+	smallRoom = 16
 	// sweepInterval is how often a busy cell does what can wait.
 	sweepInterval = 250 * time.Millisecond
 )
@@ -38,7 +40,8 @@ type cell struct {
 	round    round
 	swept    time.Duration
 	sweepBy  time.Duration
-	news     bool // something may have been queued for anyone
+	warmth   uint64 // keeps the compiler from dropping what warmUp reads
+	news     bool   // something may have been queued for anyone
 }
 
 // stage is one part of a round.
@@ -119,6 +122,21 @@ func (c *cell) beginPass(now time.Duration) {
 		c.round = round{began: now, next: sched.Never}
 		c.commands.collect()
 		c.adoptions.collect()
+		c.warmUp()
+	}
+}
+
+// warmUp reads a small room's sessions into the cache together. Between two of its ticks, other rooms have
+// pushed them out.
+func (c *cell) warmUp() {
+	if len(c.sessions) > smallRoom {
+		return
+	}
+	for _, s := range c.sessions {
+		c.warmth += s.link.conn.WarmUp() + uint64(s.inRing.Load()) + uint64(s.due)
+		if m := s.seat.member; m != nil {
+			c.warmth += uint64(m.ID()) + uint64(m.Waiting())
+		}
 	}
 }
 

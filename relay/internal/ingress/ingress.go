@@ -45,6 +45,7 @@ func New(config Config) *Ingress {
 
 // Datagrams implements [transport.Handler].
 func (in *Ingress) Datagrams(batch []transport.Datagram) (prompt bool) {
+	in.warmUp(batch)
 	now, bytes := in.config.Clock(), 0
 	for i := range batch {
 		bytes += len(batch[i].Data)
@@ -54,6 +55,16 @@ func (in *Ingress) Datagrams(batch []transport.Datagram) (prompt bool) {
 	}
 	in.count(len(batch), bytes)
 	return prompt
+}
+
+// warmUp reads the batch's sessions into the cache. Here their misses overlap; between locks and
+// decryptions each would be waited for alone.
+func (in *Ingress) warmUp(batch []transport.Datagram) {
+	for i := range batch {
+		if datagram := batch[i].Data; len(datagram) >= session.MinClientPacket {
+			in.config.Sessions.warmUp(session.ConnectionID(datagram))
+		}
+	}
 }
 
 // FromStream takes a datagram that came by another transport, and may overwrite it.

@@ -31,6 +31,7 @@ func newUploadRates(bytesPerSecond int) uploadRates {
 
 // Inlet is all that the ingress owns of a session: its receiving key, replay window and upload quota.
 type Inlet struct {
+	id                     uint64
 	mu                     sync.Mutex
 	opener                 session.Opener
 	packetQuota, byteQuota backpressure.Quota
@@ -40,7 +41,10 @@ type Inlet struct {
 }
 
 // Init gives the inlet its key.
-func (in *Inlet) Init(keys *session.Keys) { in.opener.Init(keys, true) }
+func (in *Inlet) Init(keys *session.Keys) {
+	in.id = keys.ID
+	in.opener.Init(keys, true)
+}
 
 // open decrypts a packet in place. One that is not authentic touches nothing, not even the quota.
 func (in *Inlet) open(now time.Duration, datagram []byte, rates *uploadRates) (packet session.Packet, highest bool, dropped meter.Cause) {

@@ -1,10 +1,19 @@
 package ingress
 
-import "sync"
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// recentSlots is four times the sessions that a core can serve at 30 Hz, so that few share a slot.
+const recentSlots = 1 << 13
 
 // Table finds sessions by connection ID. It is safe for concurrent use, and the zero value is empty.
 type Table struct {
 	shards [64]shard
+	// recent finds most sessions with no lock and one cache miss. A slot is filled and emptied under its
+	// session's shard's lock, so none outlives its session.
+	recent [recentSlots]atomic.Pointer[Inlet]
 }
 
 type shard struct {
@@ -16,10 +25,17 @@ type shard struct {
 func (t *Table) shard(id uint64) *shard { return &t.shards[id%uint64(len(t.shards))] }
 
 func (t *Table) find(id uint64) *Inlet {
+	slot := &t.recent[id%recentSlots]
+	if inlet := slot.Load(); inlet != nil && inlet.id == id {
+		return inlet
+	}
 	s := t.shard(id)
 	s.mu.RLock()
+	defer s.mu.RUnlock()
 	inlet := s.byID[id]
-	s.mu.RUnlock()
+	if inlet != nil {
+		slot.Store(inlet)
+	}
 	return inlet
 }
 
@@ -43,5 +59,13 @@ func (t *Table) Remove(id uint64) {
 	s := t.shard(id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	t.recent[id%recentSlots].CompareAndSwap(s.byID[id], nil)
 	delete(s.byID, id)
+}
+
+// warmUp has no effect but on the cache. The compiler keeps its loads, since they are atomic.
+func (t *Table) warmUp(id uint64) {
+	if inlet := t.recent[id%recentSlots].Load(); inlet != nil && inlet.id == id {
+		inlet.Session.Established()
+	}
 }
