@@ -83,6 +83,7 @@ func (q *Queue) sendInitial(now time.Duration) {
 			q.pushSynced(now)
 		}
 		q.reliable.flushControl(q.link)
+		q.state.initialUnit = q.reliable.control.lastUnit
 	}
 }
 

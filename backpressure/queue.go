@@ -182,6 +182,9 @@ func (q *Queue) Trim(idle bool) {
 	if q.isIdle() {
 		return
 	}
+	if q.table == nil {
+		q.reliable.mentions = nil // of a room that was left
+	}
 	if idle && q.Empty() && q.state.phase == live && len(q.reliable.mentions) == 0 {
 		q.forget()
 		return

@@ -42,8 +42,8 @@ func (r *reading) mayGoOn() bool {
 
 func (q *Queue) awaitsReadRun() bool {
 	if q.state.phase == syncing {
-		unacknowledged, _ := q.link.Unacknowledged()
-		return unacknowledged > 0
+		_, acknowledged := q.link.Units()
+		return acknowledged < q.state.initialUnit
 	}
 	return q.state.rereadUnderWay
 }

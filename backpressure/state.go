@@ -23,6 +23,8 @@ const (
 	guessedEntrySize = 40
 	// maxFreshRuns is more than a tick has for a member of 256 groups, unless its state is megabytes.
 	maxFreshRuns = 1024
+	// maxPutBack is how many removals may wait by name for a parting. Then the rest waits unread.
+	maxPutBack = 256
 	// catchUpRunSize is just under a size that runs are pooled in.
 	catchUpRunSize = 6 * packetSize
 )
@@ -31,6 +33,7 @@ const (
 // it lacks is read from the table when its turn comes, so it gets the latest value.
 type stateQueue struct {
 	initial        []codec.StateID
+	initialUnit    uint64 // the latest that carried a part of the state as of the join
 	synced         *codec.Run
 	settled        uint64 // runs from before this tick were acknowledged, or are known to be lacking
 	reread         uint64 // the last tick at which entries were read from the table
@@ -236,6 +239,9 @@ func (q *Queue) nextLacking(into *codec.State) bool {
 			return true
 		}
 		q.state.marks.add(into.ID) // the removal must not overtake its owner's last value
+		if q.state.marksDue == 0 && q.state.marks.len() >= maxPutBack {
+			return false
+		}
 	}
 	return false
 }

@@ -22,7 +22,7 @@ const (
 )
 
 // Leave unseats a member at once, and stops writing to its queue. The others are told at a later tick,
-// after everything reliable that it sent. The caller has the queue leave too, before it is flushed again.
+// after everything reliable that it sent.
 func (r *Room) Leave(now time.Duration, m *Member, reason codec.Reason) {
 	for _, group := range m.groups {
 		r.removeSubscriber(group, m)

@@ -48,8 +48,9 @@ type Member struct {
 
 // lag is what a member lacks of the room's state.
 type lag struct {
-	initial board.Walk // the state as of its join
-	cursor  board.Cursor
+	initial    board.Walk // the state as of its join
+	cursor     board.Cursor
+	valuesTurn bool // and not that of removals
 }
 
 // ID returns the member's ID.

@@ -104,3 +104,12 @@ func TestRingPassesDatagramsOnInOrder(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestQueueMayBeFlushedBetweenTheRoomsLeaveAndItsOwn(t *testing.T) {
+	r := newRig(t, nil)
+	c := r.arrive(nil)
+	c.left = true
+	r.Leave(r.now, c.member, codec.Left)
+	r.run(1)
+	c.wantHistory("joined 1", "synced 0")
+}

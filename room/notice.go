@@ -11,9 +11,12 @@ import (
 // A warning stands for any number of events, so a few are enough.
 var warningRate = backpressure.Rate{PerSecond: 2, Burst: 16}
 
-// refusalsPerSecond is as many as a member may make requests. Each names its entry, so that the game
-// can put it right, and a burst may name every entry that a member can own.
-const refusalsPerSecond = 1000
+// A refused write is told by name, so that the game can put it right. A burst may name every entry that a
+// member can own. The sustained rate, about 10 KB a second, leaves a slow link room for the game.
+const (
+	refusalsPerSecond = 100
+	leastRefusalBurst = 1000
+)
 
 // notices limits what a member is told of refusals that have no request to answer.
 type notices struct {
@@ -33,7 +36,7 @@ func (m *Member) refuseWrite(now time.Duration, id codec.StateID, why error) {
 	if !m.isPresent() {
 		return
 	}
-	rate := backpressure.Rate{PerSecond: refusalsPerSecond, Burst: float64(max(refusalsPerSecond, 2*m.room.config.Limits.StateKeys))}
+	rate := backpressure.Rate{PerSecond: refusalsPerSecond, Burst: float64(max(leastRefusalBurst, 2*m.room.config.Limits.StateKeys))}
 	if !m.notices.refusals.Take(now, rate, 1) {
 		m.warn(now, codec.Control{Reason: codec.RateLimited, Detail: "more writes are refused than can be named"})
 		return

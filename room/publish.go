@@ -128,7 +128,7 @@ func (r *Room) recordRemoval(e *entry) {
 			s.readers = append(s.readers, m.owe())
 		}
 	}
-	r.state.board.Remove(e.id(), group, s.readers)
+	r.state.board.Remove(board.Removal{ID: e.id(), Group: group}, s.readers)
 	clear(s.readers)
 	r.ticker.spend(len(r.members))
 }

@@ -109,10 +109,10 @@ func (r *Room) create(now time.Duration, m *Member, write *codec.State, order ui
 func (r *Room) hold(e *entry, m *Member) {
 	entries, bytes := e.usage()
 	if e.holder != nil {
-		r.account(e.holder, e.id(), -entries, -bytes)
+		r.accountToMember(e.holder, e.id(), -entries, -bytes)
 		e.holder.remove(e)
 	}
-	r.account(m, e.id(), entries, bytes)
+	r.accountToMember(m, e.id(), entries, bytes)
 	m.add(e)
 	e.holder = m
 	e.order, e.orphan = 0, false

@@ -389,3 +389,76 @@ func TestLimitsOfSubscriptions(t *testing.T) {
 	r.run(1)
 	m[1].wantView(values{m[0].key(0): "value", m[0].key(10): "value"})
 }
+
+func TestEntriesThatGoToAndFroCostASlowMemberOneRemovalEach(t *testing.T) {
+	const keys = 100
+	r := newRig(t, nil)
+	m := r.members(3)
+	for _, c := range m {
+		r.want(c.subscribe(1), nil)
+	}
+	m[2].Allowance = 20
+	for tick := range 200 {
+		m[0].fill(keys, "value", &codec.StateOptions{Group: codec.Group(1 + tick%3)})
+		if tick == 50 {
+			m[1].write(m[1].key(0), "beside them", nil)
+		}
+		r.run(1)
+	}
+	if backlog, _ := m[2].Queue.Backlog(r.now); backlog > 8*3*keys || m[2].view()[m[1].key(0)] == "" {
+		t.Errorf("a backlog of %d bytes, and it has %v", backlog, m[2].view())
+	}
+}
+
+func TestMemberWhoMissedADeletionLearnsThatItOwnsTheEntryAgain(t *testing.T) {
+	r := newRig(t, nil)
+	m := r.members(2)
+	id := m[0].key(0)
+	m[0].write(id, "first", nil)
+	r.want(m[0].askAbout(codec.OpGiveState, id, m[1].id), nil)
+	r.run(2)
+	m[0].Stalled = true
+	r.want(m[1].askAbout(codec.OpDeleteState, id, 0), nil)
+	r.run(1)
+	m[0].write(id, "second", nil)
+	r.run(1)
+	m[0].Stalled = false
+	r.run(1)
+	m[0].wantView(values{})
+}
+
+func TestJoinGoesOnAmongControlMessagesWhileMemoryIsShort(t *testing.T) {
+	r := newRig(t, func(c *room.Config) { c.Limits.Memory = 1 << 20 })
+	m := r.members(1)
+	m[0].fill(200, fmt.Sprintf("%100s", ""), nil)
+	r.run(1)
+	r.limits.Buffered.Add(800 << 10)
+	defer r.limits.Buffered.Add(-800 << 10)
+	joiner := r.arrive(nil)
+	for tick := range 20 {
+		r.want(m[0].ask(codec.Control{Op: codec.OpSetMember, Properties: codec.Properties{"score": fmt.Sprint(tick)}}), nil)
+		r.run(1)
+	}
+	if !joiner.Queue.Live() {
+		t.Errorf("it has %d entries, and is not synced", len(joiner.view()))
+	}
+}
+
+func TestRemovalsThatWaitForAPartingAreNotAllReadAtOnce(t *testing.T) {
+	r := newRig(t, nil)
+	m := r.members(3)
+	r.want(m[2].subscribe(1), nil)
+	m[0].fill(1000, "value", &codec.StateOptions{Group: 1, Keep: true})
+	r.run(2)
+	m[2].Stalled = true
+	m[0].leave(false)
+	r.run(2)
+	r.want(m[2].unsubscribe(1), nil)
+	m[2].Stalled = false
+	m[2].Flush(r.now)
+	if backlog, _ := m[2].Queue.Backlog(r.now); backlog > 8*300 {
+		t.Errorf("a backlog of %d bytes", backlog)
+	}
+	r.run(3)
+	m[2].wantView(values{})
+}

@@ -47,12 +47,16 @@ func (r *Room) recountOverflow() {
 
 // account adds to what the member, the room and the relay hold.
 func (r *Room) account(m *Member, id codec.StateID, entries, bytes int) {
-	r.state.overflow += r.overflowGrowth(m, bytes)
+	r.accountToMember(m, id, entries, bytes)
 	r.state.bytes += bytes
 	r.state.entries += entries
+	r.config.Limits.addState(entries, bytes)
+}
+
+func (r *Room) accountToMember(m *Member, id codec.StateID, entries, bytes int) {
+	r.state.overflow += r.overflowGrowth(m, bytes)
 	*m.countFor(id) += int32(entries)
 	m.bytes += int32(bytes)
-	r.config.Limits.addState(entries, bytes)
 }
 
 // checkGrowth returns why the member may not hold so much more, or nil.

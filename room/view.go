@@ -76,7 +76,7 @@ func (v *view) Superseded(id codec.StateID, tick uint64) bool {
 func (v *view) Resend(owner codec.MemberID) {
 	r := v.room
 	i, found := r.indexOf(owner)
-	if !found || len(r.members[i].owned) == 0 {
+	if !found || len(r.members[i].owned) == 0 || !v.member().isPresent() {
 		return
 	}
 	newcomer := r.members[i]
@@ -101,8 +101,10 @@ func (v *view) Attach(wake func()) *feed.RosterCursor {
 func (v *view) Reader() *feed.Reader { return &v.reader }
 
 func (v *view) NextInitial(into *codec.State) bool {
-	e := v.lag.initial.Next()
-	if e != nil {
+	if !v.syncing {
+		return false
+	}
+	if e := v.lag.initial.Next(); e != nil {
 		v.room.describe(e, into)
 		return true
 	}
@@ -115,21 +117,27 @@ func (v *view) NextInitial(into *codec.State) bool {
 
 func (v *view) Missed(tick uint64) { v.member().cursor().Miss(tick) }
 
+// NextOwed lets removals and values take turns, so that neither can keep the other from a slow link.
 func (v *view) NextOwed(into *codec.State) bool {
-	if v.lag != nil && (v.nextRemoval(into) || v.nextEntry(into)) {
+	if v.lag == nil {
+		return false
+	}
+	v.lag.valuesTurn = !v.lag.valuesTurn
+	if v.lag.valuesTurn && v.nextEntry(into) || v.nextRemoval(into) || v.nextEntry(into) {
 		return true
 	}
 	v.lag = nil
 	return false
 }
 
-// nextRemoval passes over an entry that the member sees in another group, since that is a change there.
+// nextRemoval passes over an entry that the member sees again, since that is a change in one of its
+// groups. An entry that is the member's own by now would not be sent as such.
 func (v *view) nextRemoval(into *codec.State) bool {
 	for v.member().hasRemovalsToRead() {
 		removal := v.room.state.board.NextRemoval(&v.lag.cursor)
 		if v.member().mayHold(removal.Group) {
 			v.Read(removal.ID, into)
-			if into.Removed {
+			if into.Removed || into.Owner == v.id {
 				return true
 			}
 		}

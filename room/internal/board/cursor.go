@@ -75,10 +75,10 @@ func (c *Cursor) Miss(tick uint64) {
 	}
 }
 
-// NextEntry returns the next entry that the member is owed, or nil. Read the removals first: a review
-// that has ended no longer shows that those of its group concern the member.
+// NextEntry returns the next entry that the member is owed, or nil. Reviews wait until the removals are
+// read, since one that has ended no longer shows that those of its group concern the member.
 func (b *Board) NextEntry(c *Cursor, groups []codec.Group) *Entry {
-	for ; len(c.reviews) > 0; c.reviews = c.reviews[1:] {
+	for ; len(c.reviews) > 0 && c.removalsLeft == 0; c.reviews = c.reviews[1:] {
 		if e := c.reviews[0].walk.Next(); e != nil {
 			return e
 		}

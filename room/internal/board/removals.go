@@ -1,57 +1,94 @@
 package board
 
-import "github.com/tickrelay/tickrelay/codec"
+import (
+	"cmp"
+	"slices"
 
-// removalCost is the memory of a removal, in a slice that may be twice as long as it need be.
-const removalCost = 32
+	"github.com/tickrelay/tickrelay/codec"
+)
+
+// removalCost is the memory of a removal, in the list and in the map.
+const removalCost = 96
 
 // Removal says that an entry left a group: it was deleted, or went to another.
 type Removal struct {
 	ID    codec.StateID
 	Group codec.Group
-
-	unread int32 // cursors that have yet to pass it
 }
 
-// removals are numbered in order, and kept until every cursor has passed them.
+// removals are kept in order until every cursor has passed them. An entry that leaves the same group
+// again has only its latest, so going to and fro does not make the list grow.
 type removals struct {
-	kept  []Removal
-	first uint64 // the number of kept[0]
+	records []removalRecord    // by serial; at most half are vacant
+	latest  map[Removal]uint64 // the serial of each record that is not vacant
+	serial  uint64
 }
 
-func (r *removals) end() uint64 { return r.first + uint64(len(r.kept)) }
+type removalRecord struct {
+	Removal
+	unread int32 // cursors that have yet to pass it; 0 if it is vacant
+	serial uint64
+}
 
-// Remove records that the entry left the group. readers are the cursors of the members who must be told,
+// from returns the first record with at least this serial that is not vacant. There must be one.
+func (r *removals) from(serial uint64) *removalRecord {
+	i, _ := slices.BinarySearchFunc(r.records, serial, func(record removalRecord, serial uint64) int { return cmp.Compare(record.serial, serial) })
+	for r.records[i].unread == 0 {
+		i++
+	}
+	return &r.records[i]
+}
+
+func (b *Board) vacate(record *removalRecord) {
+	r := &b.removals
+	b.Account.Add(-removalCost)
+	record.unread = 0
+	delete(r.latest, record.Removal)
+	switch {
+	case len(r.latest) == 0:
+		*r = removals{serial: r.serial}
+	case 2*len(r.latest) < len(r.records):
+		r.records = slices.DeleteFunc(r.records, func(record removalRecord) bool { return record.unread == 0 })
+	}
+}
+
+// Remove records that an entry left a group. readers are the cursors of the members who must be told,
 // and every cursor that still has removals to read.
-func (b *Board) Remove(id codec.StateID, group codec.Group, readers []*Cursor) {
+func (b *Board) Remove(removal Removal, readers []*Cursor) {
 	if len(readers) == 0 {
 		return
 	}
+	r := &b.removals
+	r.serial++
+	earlier, repeated := r.latest[removal]
 	for _, c := range readers {
 		if c.removalsLeft == 0 {
-			c.nextRemoval = b.removals.end()
+			c.nextRemoval = r.serial
 		}
-		c.removalsLeft++
+		if takesEarliersPlace := repeated && c.nextRemoval <= earlier; !takesEarliersPlace {
+			c.removalsLeft++
+		}
+	}
+	if repeated {
+		b.vacate(r.from(earlier))
 	}
 	b.Account.Add(removalCost)
-	b.removals.kept = append(b.removals.kept, Removal{ID: id, Group: group, unread: int32(len(readers))})
+	if r.latest == nil {
+		r.latest = map[Removal]uint64{}
+	}
+	r.latest[removal] = r.serial
+	r.records = append(r.records, removalRecord{Removal: removal, unread: int32(len(readers)), serial: r.serial})
 }
 
 // NextRemoval returns the oldest removal that the cursor has not read. It must have one.
 func (b *Board) NextRemoval(c *Cursor) Removal {
-	r := &b.removals
-	read := &r.kept[c.nextRemoval-r.first]
-	read.unread--
-	removal := *read
-	c.nextRemoval++
+	record := b.removals.from(c.nextRemoval)
+	removal := record.Removal
+	c.nextRemoval = record.serial + 1
 	c.removalsLeft--
-	for len(r.kept) > 0 && r.kept[0].unread == 0 {
-		r.kept = r.kept[1:]
-		r.first++
-		b.Account.Add(-removalCost)
-	}
-	if len(r.kept) == 0 {
-		r.kept = nil
+	record.unread--
+	if record.unread == 0 {
+		b.vacate(record)
 	}
 	return removal
 }
