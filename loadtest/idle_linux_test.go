@@ -31,14 +31,17 @@ func startServe(t testing.TB, log io.Writer, flags ...string) (address string, p
 	return address, serve.Process.Pid
 }
 
-// percentOfCore watches another process's CPU clock, whose ID is made as clock_getcpuclockid(3) makes it.
+// cpuTime reads another process's CPU clock, whose ID is made as clock_getcpuclockid(3) makes it.
+func cpuTime(t testing.TB, pid int) time.Duration {
+	var used unix.Timespec
+	must(t, unix.ClockGettime(int32(^pid<<3|2), &used))
+	return time.Duration(used.Nano())
+}
+
 func percentOfCore(t testing.TB, pid int, span time.Duration) float64 {
-	var before, after unix.Timespec
-	clock := int32(^pid<<3 | 2)
-	must(t, unix.ClockGettime(clock, &before))
+	before := cpuTime(t, pid)
 	time.Sleep(span)
-	must(t, unix.ClockGettime(clock, &after))
-	return 100 * float64(after.Nano()-before.Nano()) / float64(span)
+	return 100 * float64(cpuTime(t, pid)-before) / float64(span)
 }
 
 // BenchmarkIdleSessions measures what 5,000 clients cost that only connect, and what is left when they go.

@@ -1,4 +1,4 @@
-.PHONY: soak microbench
+.PHONY: soak microbench bench-growth
 
 SEEDS ?= 10000
 
@@ -10,3 +10,6 @@ microbench: build ## Benchmark the hot functions, and measure idle sessions
 	go test -run '^$$' -bench 'Search|Update' -benchtime 200ms ./relay/internal/directory/index
 	go test -run '^$$' -bench 'Memory' -benchtime 1x ./relay ./relay/internal/directory/index
 	TESTED_BINARY="$(CURDIR)/bin/tickrelay" go test -run '^$$' -bench 'Idle' -benchtime 1x ./loadtest
+
+bench-growth: build ## Measure memory and another room's wait under loads that a room multiplies; needs Linux
+	TESTED_BINARY="$(CURDIR)/bin/tickrelay" go test -run '^$$' -bench 'Growth' -benchtime 1x -timeout 20m ./loadtest

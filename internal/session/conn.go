@@ -12,6 +12,8 @@ type Options struct {
 	Limits   codec.Limits
 	MaxRate  int  // bytes a second that are never exceeded
 	IsClient bool // a client names its session in each packet; a relay pads and tests acknowledgements
+	// IsMemoryTight may be nil. While it says so, no more units go out than there are records for.
+	IsMemoryTight func() bool
 }
 
 // Conn is one end of a session. It has one owner at a time. Its [backpressure.Queue] says what to
@@ -85,12 +87,11 @@ func (c *Conn) Held() int {
 	return 0
 }
 
-// Tracked returns about the memory that the records of unacknowledged packets and units take, in whole steps
-// of 16 KiB. A peer that keeps up has less than one.
+// Tracked returns the memory of the records of unacknowledged packets and units, beyond what a peer that
+// keeps up needs.
 func (c *Conn) Tracked() int {
-	const recordSize, step = 64, 16 << 10
-	records := c.flight.packets.len() + c.flight.contents.len() + c.units.ring.len()
-	return records * recordSize / step * step
+	const packetSize, contentSize, unitSize = 32, 24, 64
+	return packetSize*c.flight.packets.excess() + contentSize*c.flight.contents.excess() + unitSize*c.units.ring.excess()
 }
 
 // SetWindow tells the peer, from the next packet on, how many KiB it may have under way.
@@ -157,17 +158,16 @@ const (
 // Settled reports whether the peer has acknowledged all reliable data.
 func (c *Conn) Settled() bool { return c.units.ring.len() == 0 && c.Queue.Stats().Reliable == 0 }
 
-// Trim gives back memory if no data has moved since the last call.
+// Trim gives back the memory of bursts that are over, and all if no data has moved since the last call.
 func (c *Conn) Trim() {
 	idle := !c.active && c.flight.contents.len() == 0 && c.units.ring.len() == 0
-	if c.Queue.Trim(idle); idle {
-		c.flight.packets.trim()
-		c.flight.contents.trim()
-		c.units.ring.trim()
-		c.units.resend.trim()
-		if c.inbound.waiting != nil && c.Held() == 0 && len(c.inbound.held) == 0 {
-			c.inbound.waiting = nil
-		}
+	c.Queue.Trim(idle)
+	c.flight.packets.trim(idle)
+	c.flight.contents.trim(idle)
+	c.units.ring.trim(idle)
+	c.units.resend.trim(idle)
+	if idle && c.inbound.waiting != nil && c.Held() == 0 && len(c.inbound.held) == 0 {
+		c.inbound.waiting = nil
 	}
 	c.active = false
 }
@@ -177,6 +177,8 @@ func (c *Conn) Release() {
 	c.Queue.Close()
 	c.flight.forgetState()
 	c.abandonFlight()
+	c.flight.packets.trim(true)
+	c.flight.contents.trim(true)
 	for c.units.ring.len() > 0 {
 		c.units.ring.pop().span.Release()
 	}

@@ -114,10 +114,18 @@ func (c *Conn) Taking(now time.Duration) bool {
 	return now-c.units.progress < grace || bytes == 0 || age < grace
 }
 
+func (c *Conn) takesAnotherUnit() bool {
+	units, isTight := &c.units.ring, c.options.IsMemoryTight
+	if units.len() >= smallRing && units.isFull() && isTight != nil && isTight() {
+		return false
+	}
+	return units.len() < unitWindow
+}
+
 // Send implements [backpressure.Link].
 func (c *Conn) Send(f *backpressure.Frame) (uint64, bool) {
 	o := &c.units
-	if f.Reliable && o.ring.len() >= unitWindow {
+	if f.Reliable && !c.takesAnotherUnit() {
 		return 0, false
 	}
 	var p piece

@@ -119,6 +119,9 @@ func (s *Session) flush(c *cell, times *flushTimes) {
 		return
 	}
 	s.due = s.link.flush(&c.worker.sender, times)
+	if s.link.conn.Tracked() > 0 {
+		s.meterHeld(c.worker.shared)
+	}
 	if s.phase == parting {
 		s.due = min(s.due, s.farewell.deadline(c))
 	}
