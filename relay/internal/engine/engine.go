@@ -17,7 +17,6 @@ import (
 
 	"github.com/tickrelay/tickrelay/backpressure"
 	"github.com/tickrelay/tickrelay/codec"
-	"github.com/tickrelay/tickrelay/internal/feed"
 	"github.com/tickrelay/tickrelay/internal/session"
 	"github.com/tickrelay/tickrelay/relay/internal/clusterlink"
 	"github.com/tickrelay/tickrelay/relay/internal/directory"
@@ -97,7 +96,7 @@ func New(config Config) *Engine {
 	s := &e.shared
 	s.Config = config
 	s.logs = logs{all: config.Log, ofClients: config.Log.Sample(&zerolog.BurstSampler{Burst: clientLogBurst, Period: clientLogPeriod})}
-	s.connOptions = session.Options{Limits: config.Limits.Limits, MaxRate: maxSendRate, IsMemoryTight: feed.Meter{Used: config.Limits.Buffered, Limit: config.Limits.Memory}.Tight}
+	s.connOptions = session.Options{Limits: config.Limits.Limits, MaxRate: maxSendRate, IsMemoryTight: config.Meter.HalfFull}
 	s.background.init(&s.Config)
 	s.local = directory.NewLocal(directory.Config{
 		MaxRooms: config.MaxRooms, MaxSessionsPerAddress: config.MaxSessionsPerAddress,

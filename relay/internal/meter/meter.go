@@ -41,5 +41,8 @@ func (m *Meter) Limit() int { return int(m.limit) }
 // Full reports whether nothing more can be reserved.
 func (m *Meter) Full() bool { return m.used.Load() >= m.limit }
 
+// HalfFull reports whether what merely makes things faster should stop growing.
+func (m *Meter) HalfFull() bool { return m.used.Load() >= m.limit/2 }
+
 // Account returns the count itself, for packages below the relay that charge it directly.
 func (m *Meter) Account() *atomic.Int64 { return &m.used }
