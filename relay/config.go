@@ -20,7 +20,7 @@ type Config struct {
 	Address string          // UDP address to bind; ":7777". Port 0 picks a free one
 	Key     *Key            // the relay's identity; a new one for each run
 	Node    string          // tells apart relays that share a key; keep it across restarts
-	Logger  *zerolog.Logger // no output
+	Logger  *zerolog.Logger // no output. Its writer must not block
 	Trace   bool            // log each packet
 	Hooks   Hooks
 

@@ -52,7 +52,7 @@ type Config struct {
 	// Lease is how long a silent node keeps its rooms' names: whole seconds from 1 s to 1 min, and the
 	// same on every node; 6 s.
 	Lease  time.Duration
-	Logger *zerolog.Logger // no output
+	Logger *zerolog.Logger // no output. Its writer must not block
 }
 
 // WithDefaults returns the settings as a node would use them, or a [relay.ConfigError] for each that is wrong.

@@ -40,7 +40,7 @@ type Config struct {
 	Origins []string
 	// TrustedProxies are the peers whose X-Forwarded-For header is believed.
 	TrustedProxies []netip.Prefix
-	Logger         *zerolog.Logger // no output
+	Logger         *zerolog.Logger // no output. Its writer must not block
 
 	// The relay's own limits on sessions apply too. These also count connections that have no session
 	// yet and sessions that wait to be resumed, so their defaults are a quarter higher.
@@ -73,13 +73,13 @@ func (c Config) WithDefaults() (Config, error) {
 
 // Handler upgrades requests, on any path, to connections with a relay.
 type Handler struct {
-	config  Config
-	relay   *seam.Core
-	memory  *memory
-	noisy   zerolog.Logger  // for what a client can cause at will
-	ctx     context.Context // ends when the handler closes
-	cancel  context.CancelFunc
-	running sync.WaitGroup
+	config    Config
+	relay     *seam.Core
+	memory    *memory
+	clientLog zerolog.Logger  // for what a client can cause at will
+	ctx       context.Context // ends when the handler closes
+	cancel    context.CancelFunc
+	running   sync.WaitGroup
 
 	places  places
 	secrets secrets
@@ -92,9 +92,9 @@ func New(server *relay.Server, config Config) (*Handler, error) {
 		return nil, err
 	}
 	core := seam.Of(server)
-	h := &Handler{config: config, relay: core, memory: newMemory(core.Meter, config.MaxBuffered), noisy: zerolog.Nop()}
+	h := &Handler{config: config, relay: core, memory: newMemory(core.Meter, config.MaxBuffered), clientLog: zerolog.Nop()}
 	if config.Logger != nil {
-		h.noisy = config.Logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: 10 * time.Second})
+		h.clientLog = config.Logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: 10 * time.Second})
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	return h, nil
@@ -140,7 +140,7 @@ func (h *Handler) refuse(w http.ResponseWriter, remote netip.AddrPort, status in
 func (h *Handler) countDrop() { h.relay.Counters.Drop(meter.WebSocketQueue, 1) }
 
 func (h *Handler) logRefusal(remote netip.AddrPort, refusal *codec.Error) {
-	h.noisy.Info().Stringer("address", remote).Str("reason", string(refusal.Reason)).Str("detail", refusal.Detail).Msg("WebSocket refused")
+	h.clientLog.Info().Stringer("address", remote).Str("reason", string(refusal.Reason)).Str("detail", refusal.Detail).Msg("WebSocket refused")
 }
 
 // Close ends every connection with "shutdown", and returns when all are gone, within about two seconds.
