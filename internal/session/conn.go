@@ -56,6 +56,9 @@ func (c *Conn) Init(now time.Duration, keys *Keys, options *Options) {
 	c.Queue.Init(c, time.Duration(options.Limits.UnreliableTTLMillis)*time.Millisecond)
 }
 
+// ID returns the connection ID. It never changes, so any goroutine may ask.
+func (c *Conn) ID() uint64 { return c.id }
+
 // WarmUp reads one word of each part that a packet and a flush will need, and returns a sum that means
 // nothing. Called for several connections in a row, it lets their cache misses overlap.
 func (c *Conn) WarmUp() uint64 {

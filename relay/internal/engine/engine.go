@@ -153,7 +153,7 @@ var ErrLateForCluster = errors.New("a relay joins a cluster once, before it serv
 
 // InitSession readies a session whose handshake is answered. It belongs to no cell until [Engine.Admit].
 func (e *Engine) InitSession(s *Session, keys *session.Keys, from transport.Route, keeper Keeper) {
-	s.id, s.keeper = keys.ID, keeper
+	s.keeper = keeper
 	s.link.route.current = from
 	s.link.conn.Init(e.shared.Clock(), keys, &e.shared.connOptions)
 }
@@ -162,7 +162,7 @@ func (e *Engine) InitSession(s *Session, keys *session.Keys, from transport.Rout
 func (e *Engine) Admit(at time.Duration, s *Session, refusal codec.Reason, sessions int) {
 	lobbies := &e.shared.lobbies
 	lobbies.fit(sessions)
-	lobby := lobbies.of(s.id)
+	lobby := lobbies.of(s.ID())
 	lobby.adopt(s, func(now time.Duration) {
 		s.watchdog.start(lobby.pauses.Running(at))
 		if refusal != "" {

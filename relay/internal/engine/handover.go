@@ -53,7 +53,7 @@ func (c *cell) handOverIfMisplaced(s *Session) bool {
 	case s.readyToEnter():
 		s.seat.reserved.room.cell.adopt(s, s.enter)
 	default:
-		c.worker.shared.lobbies.of(s.id).adopt(s, nil)
+		c.worker.shared.lobbies.of(s.ID()).adopt(s, nil)
 	}
 	return true
 }

@@ -17,7 +17,7 @@ func (c call) join() error {
 	}
 	s := c.session
 	a := &admission{shared: s.shared(), session: s, applicant: directory.Applicant{
-		Identity: s.report.identity, Session: s.id, Prefix: s.link.route.prefix(), Request: c.request, Referral: s.requests.takeReferral(),
+		Identity: s.report.identity, Session: s.ID(), Prefix: s.link.route.prefix(), Request: c.request, Referral: s.requests.takeReferral(),
 	}}
 	if s.seat.member != nil {
 		a.applicant.Seated = s.home.Load().room.entry

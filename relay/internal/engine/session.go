@@ -49,7 +49,6 @@ type Session struct {
 	upload   upload
 	farewell *farewell // from the phase parting on
 
-	id     uint64
 	keeper Keeper
 	report report
 	// Handle is for the package above, which keeps its own view of the session here.
@@ -57,7 +56,7 @@ type Session struct {
 }
 
 // ID returns the connection ID.
-func (s *Session) ID() uint64 { return s.id }
+func (s *Session) ID() uint64 { return s.link.conn.ID() }
 
 // Established reports whether the session is in a cell. Only then may it take packets and commands.
 func (s *Session) Established() bool { return s.home.Load() != nil }
