@@ -21,10 +21,11 @@ type piece struct {
 
 // unreliableQueue keeps its pieces oldest first.
 type unreliableQueue struct {
-	pieces  []piece
-	bytes   int
-	dropped uint64
-	turn    uint16 // the sender's bucket that is served first
+	pieces     []piece
+	bytes      int
+	dropped    uint64
+	turn       uint16 // the sender's bucket that is served first
+	stretchEnd int    // bytes into a tick
 }
 
 func (u *unreliableQueue) push(now time.Duration, span codec.Span) {
@@ -91,17 +92,52 @@ func (q *Queue) flushUnreliable(now time.Duration, budget int) {
 		return
 	}
 	first := u.wholeTicks(budget)
-	if first == len(u.pieces) {
-		newest, bytes := u.tickBefore(first)
-		if !q.takesWholeTick(now, bytes) {
-			u.flushFreshest(q.link, budget)
-			return
-		}
-		first = newest
+	switch {
+	case first == 0:
+		u.sendFrom(q.link, first)
+	case q.isHurried(now):
+		q.flushInAHurry(now, first, budget)
+	case first < len(u.pieces):
+		u.sendFrom(q.link, first)
+	default:
+		u.flushFreshest(q.link, budget)
 	}
-	u.sendFrom(q.link, first)
-	if first > 0 && q.isHurried(now) {
-		u.dropAll() // the time that older ticks would take is better spent on the next
+}
+
+// flushInAHurry costs no more than what it sends, and keeps nothing: the time that older ticks would
+// take is better spent on the next. The ticks from first on fit the budget.
+func (q *Queue) flushInAHurry(now time.Duration, first, budget int) {
+	u := &q.unreliable
+	newest, bytes := u.tickBefore(len(u.pieces))
+	if first <= newest || q.takesWholeTick(now, bytes) {
+		u.sendFrom(q.link, min(first, newest))
+	} else {
+		u.sendStretch(q.link, newest, bytes, budget)
+	}
+	u.dropAll()
+}
+
+// sendStretch sends one stretch of a tick of so many bytes, which is too large to go whole. It begins
+// where the last one ended, so that the senders take turns.
+func (u *unreliableQueue) sendStretch(link Link, first, bytes, budget int) {
+	if u.stretchEnd >= bytes {
+		u.stretchEnd = 0
+	}
+	skip := u.stretchEnd
+	for i := first; i < len(u.pieces) && budget > 0; i++ {
+		p := &u.pieces[i]
+		if size := p.span.Size(); skip >= size {
+			skip -= size
+			continue
+		}
+		passed, rest := p.span.Split(p.span.Fit(skip))
+		stretch, after := rest.Split(min(rest.Fit(budget)+1, rest.Len()))
+		sendWhole(link, stretch)
+		budget -= stretch.Size()
+		u.stretchEnd += stretch.Size()
+		u.bytes -= passed.Size() + stretch.Size()
+		u.dropped += uint64(passed.Len())
+		p.span, skip = after, 0
 	}
 }
 

@@ -317,3 +317,25 @@ func TestLateRoomGivesASlowMemberFewerTicksEachWhole(t *testing.T) {
 		}
 	}
 }
+
+func TestLateRoomGivesAVerySlowMemberEachSenderInTurn(t *testing.T) {
+	const senders, ticks = 40, 60
+	r := newRig(t, nil)
+	m := r.members(senders + 1)
+	slow := m[senders]
+	slow.Allowance = 200 // a twentieth of a tick
+	for tick := range ticks {
+		for _, c := range m[:senders] {
+			c.send(codec.Message{Data: fmt.Appendf(nil, "%-100d", c.id)})
+		}
+		r.now += period
+		r.run(1)
+		if queued := slow.Queue.Stats().Unreliable; tick > 5 && queued > 0 {
+			t.Fatalf("%d bytes of old ticks are kept", queued)
+		}
+	}
+	heard := slices.Compact(slices.Sorted(slices.Values(slow.history)))
+	if stale := int(slow.Queue.Stats().Stale); len(heard) != senders || stale+len(slow.history) != senders*ticks {
+		t.Errorf("it got %d messages from %d senders, and %d were counted as dropped", len(slow.history), len(heard), stale)
+	}
+}
