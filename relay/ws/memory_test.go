@@ -222,21 +222,19 @@ func TestDropsOfTheDatagramQueueAreCounted(t *testing.T) {
 
 func TestWhatGatewaysKnowOfALargeRoomIsChargedAndBounded(t *testing.T) {
 	t.Parallel()
-	const limit, writers, keys = 4 << 20, 4, 1000 // each browser's record of it is about 320 KB
+	const limit, writers, keys = 4 << 20, 15, 1000 // a record of these takes over a quarter of the limit
 	s := newSite(t, relay.Config{MaxBuffered: limit}, ws.Config{})
-	var running sync.WaitGroup
-	defer running.Wait()
-	for range 6 {
-		b := s.browserMember()
-		defer b.conn.CloseNow() //nolint:errcheck // it may be closed already
-		running.Go(b.answerPings)
-	}
+	b := s.browserMember()
 	for range writers {
 		writer := s.udpMember()
 		for key := range uint32(keys) {
 			check(t, writer.SetState(key, nil))
 		}
 	}
-	s.eventually("a browser is closed", func() bool { return s.server.Stats().Sessions < 6+writers })
+	last := b.await("closed")
+	closed := last.Err()
+	if wantReason(t, closed, codec.OutOfMemory); !strings.Contains(closed.Error(), "so large a room") {
+		t.Errorf("closed with %v", closed)
+	}
 	s.wantEmptyMeter()
 }
