@@ -60,6 +60,7 @@ func newServer(config Config, env engine.Environment) (*Server, error) {
 	}
 	s.carrier = seam.Carry(&seam.Core{
 		Meter: s.buffered, Counters: &s.counters, Overload: s.engine.Overload(), Receive: s.ingress.FromStream, JoinCluster: s.joinCluster,
+		BeforePasses: s.engine.BeforePasses,
 	})
 	return s, nil
 }

@@ -76,6 +76,7 @@ type shared struct {
 	openRooms   atomic.Int64 // whose last hooks have not run yet
 
 	workers    workers
+	readers    readers
 	lobbies    lobbies
 	background background
 	local      *directory.Local

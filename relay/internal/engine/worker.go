@@ -40,7 +40,10 @@ func newWorker(s *shared, index int) *worker {
 }
 
 // Read implements [sched.IO].
-func (w *worker) Read() { w.shared.Listener.Drain() }
+func (w *worker) Read() {
+	w.shared.Listener.Drain()
+	w.shared.readers.read()
+}
 
 // Send implements [sched.IO].
 func (w *worker) Send() { w.sender.output.Flush() }

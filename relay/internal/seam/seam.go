@@ -15,6 +15,8 @@ type Core struct {
 	Overload *sched.Overload
 	// Receive takes a stream's datagram, which it may overwrite. It is safe for concurrent use.
 	Receive func(from *transport.Stream, datagram []byte)
+	// BeforePasses has the workers call drain just before they tick, several at once.
+	BeforePasses func(drain func()) (remove func())
 	// JoinCluster makes a relay that is not serving yet use a cluster's directory.
 	JoinCluster func(cluster clusterlink.Directory) (clusterlink.Relay, error)
 }
