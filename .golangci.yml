@@ -167,9 +167,18 @@ linters:
           allow:
             - github.com/tickrelay/tickrelay/internal/
             - github.com/tickrelay/tickrelay/relay/internal/meter
+            - github.com/tickrelay/tickrelay/relay/internal/steer
           deny:
             - pkg: github.com/tickrelay/tickrelay
               desc: transport imports only what lies below it in docs/architecture.md
+        relay-steer:
+          list-mode: lax
+          files: ["${config-path}/relay/internal/steer/**", "!$test"]
+          allow:
+            - github.com/tickrelay/tickrelay/internal/session
+          deny:
+            - pkg: github.com/tickrelay/tickrelay
+              desc: steer knows only the header of a session's packet
         relay-clusterlink:
           list-mode: lax
           files: ["${config-path}/relay/internal/clusterlink/**", "!$test"]
