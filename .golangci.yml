@@ -179,6 +179,16 @@ linters:
           deny:
             - pkg: github.com/tickrelay/tickrelay
               desc: steer knows only the header of a session's packet
+        relay-websock:
+          list-mode: lax
+          files: ["${config-path}/relay/internal/websock/**", "!$test"]
+          allow:
+            - github.com/tickrelay/tickrelay/internal/
+            - github.com/tickrelay/tickrelay/relay/internal/alarm
+            - github.com/tickrelay/tickrelay/relay/internal/transport
+          deny:
+            - pkg: github.com/tickrelay/tickrelay
+              desc: websock knows nothing of sessions and rooms
         relay-clusterlink:
           list-mode: lax
           files: ["${config-path}/relay/internal/clusterlink/**", "!$test"]

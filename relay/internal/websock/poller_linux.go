@@ -1,0 +1,179 @@
+package websock
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tickrelay/tickrelay/internal/rawudp"
+	"github.com/tickrelay/tickrelay/relay/internal/alarm"
+	"github.com/tickrelay/tickrelay/relay/internal/transport"
+)
+
+const (
+	eventBatch = 256
+	// maxDrain bounds the time that a flood can take from a caller of Drain. It counts bytes, and
+	// visitCost for each socket.
+	maxDrain  = 256 << 10
+	visitCost = 256
+)
+
+// poller serves the sockets of an epoll set: each at once while traffic is light, and under load in
+// batches with a pause between them.
+type poller struct {
+	epoll    int
+	doorbell *doorbell
+	alarm    *alarm.Alarm
+	origin   time.Time
+	running  sync.WaitGroup
+	pausing  atomic.Bool // cleared under mu
+	closing  atomic.Bool
+
+	mu      sync.Mutex // held while reading and handling
+	links   map[int32]*polledLink
+	events  [eventBatch]unix.EpollEvent
+	pending []unix.EpollEvent // those that the last drain did not get to
+	buffer  [MaxPart]byte
+	pace    transport.Pace
+}
+
+func newPoller() (*poller, error) {
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	p := &poller{epoll: epoll, origin: time.Now(), links: make(map[int32]*polledLink)}
+	if p.doorbell, err = newDoorbell(epoll); err != nil {
+		return nil, errors.Join(err, unix.Close(epoll))
+	}
+	if p.alarm, err = alarm.New(); err != nil {
+		p.doorbell.close()
+		return nil, errors.Join(err, unix.Close(epoll))
+	}
+	p.running.Go(p.run)
+	return p, nil
+}
+
+// close needs every link to be released.
+func (p *poller) close() {
+	p.closing.Store(true)
+	p.alarm.Close()
+	p.doorbell.close()
+	p.running.Wait()
+	_ = unix.Close(p.epoll) // it holds no data
+}
+
+func (p *poller) run() {
+	var pause time.Duration
+	isLoaded := func(uintptr) bool {
+		pause = p.drainAll()
+		return pause > 0
+	}
+	for p.doorbell.answer(isLoaded) {
+		p.doorbell.setMuted(true)
+		for pause > 0 && p.rest(pause) {
+			pause = p.drainAll()
+		}
+	}
+}
+
+// rest reports false if the poller is closing.
+func (p *poller) rest(pause time.Duration) bool {
+	p.alarm.Set(pause)
+	p.pausing.Store(true)
+	open := p.alarm.Wait()
+	p.mu.Lock() // so that no caller of Drain is still at work when the poller closes
+	defer p.mu.Unlock()
+	p.pausing.Store(false)
+	return open
+}
+
+// drainAll goes on until nothing waits, and returns the pause that is then due.
+func (p *poller) drainAll() (pause time.Duration) {
+	for !p.closing.Load() {
+		p.mu.Lock()
+		visits, more := p.drain()
+		pause = p.pace.Pause(time.Since(p.origin))
+		p.mu.Unlock()
+		// The doorbell rings only for what is new, and the end of a stream may lie behind the bytes just read.
+		mustLookAgain := pause == 0 && visits > 0
+		if !more && !mustLookAgain {
+			return pause
+		}
+	}
+	return 0
+}
+
+func (p *poller) drainIfPausing() {
+	if !p.pausing.Load() || !p.mu.TryLock() {
+		return
+	}
+	defer p.mu.Unlock()
+	if !p.pausing.Load() {
+		return
+	}
+	_, more := p.drain()
+	if more {
+		p.alarm.Set(0)
+	}
+}
+
+// drain serves the sockets that are ready, and reports how many, and whether it may have left something.
+func (p *poller) drain() (visits int, more bool) {
+	var total visit
+	mayBeReady := true
+	for total.bytes+visits*visitCost < maxDrain {
+		if len(p.pending) == 0 && mayBeReady {
+			n, _ := rawudp.Ready(p.epoll, p.events[:]) // without a wait it is not interrupted, and cannot fail
+			p.pending = p.events[:n]
+			mayBeReady = n == eventBatch
+		}
+		if len(p.pending) == 0 {
+			break
+		}
+		total.add(p.serve(p.pending[0]))
+		p.pending = p.pending[1:]
+		visits++
+	}
+	p.pace.Record(time.Since(p.origin), visits, total.urgent)
+	return visits, total.unfinished || mayBeReady || len(p.pending) > 0
+}
+
+// serve does no harm with an event that is left from an earlier socket of the same number.
+func (p *poller) serve(event unix.EpollEvent) visit {
+	link := p.links[event.Fd]
+	if link == nil {
+		return visit{}
+	}
+	return link.serve(event.Events, p.buffer[:])
+}
+
+// visit is what came of reading a socket.
+type visit struct {
+	bytes      int
+	urgent     bool
+	unfinished bool // the socket may hold more
+}
+
+func (v *visit) add(other visit) {
+	v.bytes += other.bytes
+	v.urgent = v.urgent || other.urgent
+	v.unfinished = v.unfinished || other.unfinished
+}
+
+// watch has the poller serve a link's socket, whenever that shows an interest.
+func (p *poller) watch(l *polledLink) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.links[int32(l.socket.fd)] = l
+}
+
+// forget returns when the poller has finished with the link.
+func (p *poller) forget(l *polledLink) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.links, int32(l.socket.fd))
+}
