@@ -19,7 +19,8 @@ import (
 	"github.com/tickrelay/tickrelay/internal/divert"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// TestMain ignores the goroutines that gnet starts when it is linked.
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
 
 // patience bounds a wait for what must come.
 const patience = 20 * time.Second
