@@ -1,6 +1,7 @@
 package ws
 
 import (
+	"bytes"
 	"math"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -51,12 +52,32 @@ type command struct {
 		Claimable bool  `msgpack:"claimable"`
 	} `msgpack:"options"`
 
+	// What Origin and Options say, in a form that the scanner can fill without allocating.
+	origin                codec.MemberID
+	options               codec.StateOptions
+	hasOrigin, hasOptions bool
+
 	request *codec.Control // if it is for the relay to answer
 	refusal *codec.Error
 	cost    int
 }
 
+// parseCommands returns commands that keep no reference to the message.
 func parseCommands(message []byte) ([]command, error) {
+	return appendCommands(nil, bytes.Clone(message))
+}
+
+// appendCommands adds a message's commands to dst, or none. Their Data borrows from the message.
+func appendCommands(dst []command, message []byte) ([]command, error) {
+	if scanned, ok := scanCommands(dst, message); ok {
+		return scanned, nil
+	}
+	decoded, err := decodeCommands(message)
+	return append(dst, decoded...), err
+}
+
+// decodeCommands takes any message, by reflection, and is the source of all refusals.
+func decodeCommands(message []byte) ([]command, error) {
 	var encoded []msgpack.RawMessage
 	if err := codec.Unmarshal(message, &encoded); err != nil {
 		return nil, codec.ProtocolError.With("a message is a MessagePack array of commands: %.100v", err)
@@ -66,7 +87,7 @@ func parseCommands(message []byte) ([]command, error) {
 	}
 	commands := make([]command, len(encoded))
 	for i := range commands {
-		if err := commands[i].parse(encoded[i]); err != nil {
+		if err := commands[i].decode(encoded[i]); err != nil {
 			return nil, codec.ProtocolError.With("command %d: %.100v", i, err)
 		}
 	}
@@ -83,14 +104,15 @@ func queuedCost(commands []command) (cost int) {
 	return cost
 }
 
-func (c *command) parse(encoded []byte) error {
+func (c *command) decode(encoded []byte) error {
 	if err := codec.Unmarshal(encoded, c); err != nil {
 		return err
 	}
 	if name := c.outOfRange(); name != "" {
 		return codec.BadRequest.With("%s is out of range", name)
 	}
-	c.cost = commandCost + len(encoded) + 8*(len(c.Members)+len(c.Groups))
+	c.flatten()
+	c.setCost(len(encoded))
 	switch c.Op {
 	case "":
 		return codec.BadRequest.With("no op")
@@ -104,6 +126,21 @@ func (c *command) parse(encoded []byte) error {
 		c.request, c.refusal, err = nil, codec.BadRequest.With("a field has the wrong type (properties are text): %.100v", err), nil
 	}
 	return err
+}
+
+func (c *command) flatten() {
+	if c.Origin != nil {
+		c.origin, c.hasOrigin = codec.MemberID(*c.Origin), true
+	}
+	if o := c.Options; o != nil {
+		c.options, c.hasOptions = codec.StateOptions{Group: codec.Group(o.Group), Keep: o.Keep, Claimable: o.Claimable}, true
+	}
+	c.Origin, c.Options = nil, nil
+}
+
+func (c *command) setCost(encodedSize int) {
+	const numberSize = 8
+	c.cost = commandCost + encodedSize + numberSize*(len(c.Members)+len(c.Groups))
 }
 
 func (c *command) outOfRange() (name string) {
@@ -145,11 +182,12 @@ func (c *command) message() *codec.Message {
 }
 
 func (c *command) write(self codec.MemberID) (id codec.StateID, options *codec.StateOptions) {
-	if id = (codec.StateID{Origin: self, Key: uint32(c.Key)}); c.Origin != nil {
-		id.Origin = codec.MemberID(*c.Origin)
+	id = codec.StateID{Origin: self, Key: uint32(c.Key)}
+	if c.hasOrigin {
+		id.Origin = c.origin
 	}
-	if o := c.Options; o != nil {
-		options = &codec.StateOptions{Group: codec.Group(o.Group), Keep: o.Keep, Claimable: o.Claimable}
+	if c.hasOptions {
+		options = new(c.options)
 	}
 	return id, options
 }
