@@ -98,6 +98,9 @@ func (c *Conn) Serve(receiver Receiver, options Options) Status {
 	for c.in.awaitReadiness() {
 		c.life.link.read()
 	}
+	if options.CutText != "" && !c.life.over.Load() {
+		c.out.close(closePayload(PolicyViolation, options.CutText)) // unless there has been a close frame
+	}
 	c.out.seal()
 	c.life.await(func() bool { return c.Unwritten() == 0 })
 	return c.in.status
@@ -113,7 +116,10 @@ func (c *Conn) release() {
 
 // Write sends the parts as one binary message, and keeps no reference to them. What the socket does not
 // take at once is kept without limit, so the caller must mind Unwritten. It does nothing after a close.
-func (c *Conn) Write(parts ...[]byte) { c.out.message(parts) }
+func (c *Conn) Write(parts ...[]byte) { c.out.fragment(true, true, parts) }
+
+// WriteFragment is Write for a piece of a message. No other message may be written between its first and last.
+func (c *Conn) WriteFragment(first, last bool, parts ...[]byte) { c.out.fragment(first, last, parts) }
 
 // Unwritten returns the bytes that the socket has yet to take. On a connection that is served by
 // goroutines, every write is among them for a moment.

@@ -50,7 +50,9 @@ func TestAnotherImplementationCanTalkToIt(t *testing.T) {
 			t.Fatal(err)
 		}
 		conn.wantMessage(t, payload)
-		conn.Write(payload)
+		conn.WriteFragment(true, false, payload[:10])
+		conn.WriteFragment(false, false, payload[10:20], payload[20:30])
+		conn.WriteFragment(false, true, payload[30:])
 		if _, got, err := client.Read(ctx); err != nil || !bytes.Equal(got, payload) {
 			t.Fatalf("read %d bytes: %v", len(got), err)
 		}
@@ -220,6 +222,25 @@ func TestACutInAMessageDoesNotEndThat(t *testing.T) {
 	})
 }
 
+func TestFramesThatEndWithoutACloseDrawTheCutText(t *testing.T) {
+	unmasked := []byte{final(opBinary), 0}
+	negativeLength := []byte{final(opBinary), 0xff, 0x80, 13: 0}
+	onEachPath(t, func(t *testing.T, s *site) {
+		for _, frames := range [][]byte{unmasked, negativeLength, nil} {
+			conn, p := s.open(Options{CutText: "cut"})
+			p.send(frames)
+			if frames == nil {
+				_ = p.wire.CloseWrite()
+			}
+			p.want(opClose, closing(PolicyViolation, "cut"))
+			conn.wantEnd(t, Cut)
+			if len(conn.messages) > 0 {
+				t.Fatalf("%x passed for a message", frames)
+			}
+		}
+	})
+}
+
 func TestAFailedWriteEndsAConnectionThatWaits(t *testing.T) {
 	onEachPath(t, func(t *testing.T, s *site) {
 		conn, p := s.open(Options{})
@@ -250,14 +271,12 @@ func TestBrokenFramingIsAnsweredWithAClose(t *testing.T) {
 	cases := map[string][]byte{
 		"received header with unexpected rsv bits set: true:false:false":                     masked(final(opBinary)|0x40, nil),
 		"received header with unexpected rsv bits set: false:false:true":                     masked(final(opPing)|0x10, nil),
-		"received unmasked frame from client":                                                {final(opBinary), 0},
 		"received unknown opcode opcode(3)":                                                  masked(final(3), nil),
 		"received unknown opcode opcode(11)":                                                 masked(final(11), nil),
 		"received fragmented control frame":                                                  masked(byte(opPing), nil),
 		"received control frame payload with invalid length: 126":                            masked(final(opPong), pattern(126)),
 		"received continuation frame without text or binary frame":                           masked(final(opContinuation), nil),
 		"received new data message without finishing the previous message":                   append(masked(byte(opBinary), nil), message(nil)...),
-		"received negative payload length: -9223372036854775808":                             {final(opBinary), 0xff, 0x80, 13: 0},
 		badClose + "invalid status code StatusCode(1005)":                                    masked(final(opClose), closing(NoStatus, "")),
 		badClose + "invalid status code StatusCode(2999)":                                    masked(final(opClose), closing(2999, "")),
 		badClose + "the reason is not UTF-8":                                                 masked(final(opClose), closing(Normal, "\xff")),

@@ -115,7 +115,7 @@ func (d *decoder) beginFrame(header []byte) *violation {
 			first&reservedBit1 != 0, first&reservedBit2 != 0, first&reservedBit3 != 0)
 	}
 	if header[1]&maskedBit == 0 {
-		return violated("received unmasked frame from client")
+		return unreadable
 	}
 	d.final = first&finalBit != 0
 	d.frame = opcode(first & opcodeBits)
@@ -133,7 +133,7 @@ func (d *decoder) beginFrame(header []byte) *violation {
 
 func (d *decoder) checkFrame() *violation {
 	if d.remaining > math.MaxInt64 {
-		return violated("received negative payload length: %d", int64(d.remaining))
+		return unreadable
 	}
 	switch d.frame {
 	case opText, opBinary:

@@ -43,9 +43,11 @@ const (
 	statusSize = 2
 )
 
-// appendHeader begins a whole message of the server's, which has no mask.
-func appendHeader(dst []byte, op opcode, length int) []byte {
-	first := finalBit | byte(op)
+// whole returns the first byte of a frame that is not fragmented.
+func whole(op opcode) byte { return finalBit | byte(op) }
+
+// appendHeader begins a frame of the server's, which has no mask.
+func appendHeader(dst []byte, first byte, length int) []byte {
 	switch {
 	case length < length16:
 		return append(dst, first, byte(length))
@@ -87,6 +89,9 @@ type violation struct {
 	status Status
 	text   string
 }
+
+// unreadable is for bytes that are no client's frame at all. They count as the end of the stream.
+var unreadable = &violation{status: Cut}
 
 func violated(format string, args ...any) *violation {
 	return &violation{ProtocolError, fmt.Sprintf(format, args...)}

@@ -118,7 +118,9 @@ func (in *input) answerClose(payload []byte) {
 
 func (in *input) fail(broken *violation) {
 	in.ended = true
-	in.out.close(closePayload(broken.status, broken.text))
+	if broken != unreadable {
+		in.out.close(closePayload(broken.status, broken.text))
+	}
 }
 
 // awaitReadiness waits until the link may read, and reports false if it never will.

@@ -41,14 +41,21 @@ func (o *output) begin(receiver Receiver, options Options) {
 	o.receiver, o.options = receiver, options
 }
 
-func (o *output) message(parts [][]byte) {
+func (o *output) fragment(first, last bool, parts [][]byte) {
+	head := byte(opContinuation)
+	if first {
+		head = byte(opBinary)
+	}
+	if last {
+		head |= finalBit
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.frame(opBinary, parts...)
+	o.frame(head, parts...)
 }
 
 // frame copies the parts together, which costs less than a second system call or a second TLS record.
-func (o *output) frame(op opcode, parts ...[]byte) {
+func (o *output) frame(head byte, parts ...[]byte) {
 	if o.sealed {
 		return
 	}
@@ -59,11 +66,11 @@ func (o *output) frame(op opcode, parts ...[]byte) {
 	buffer := gatherBuffers.Get().(*[gatherSize]byte)
 	defer gatherBuffers.Put(buffer)
 	gathered := buffer[:0]
-	if o.pingDue && op == opBinary {
+	if o.pingDue && !opcode(head&opcodeBits).isControl() {
 		o.notePing()
-		gathered = appendHeader(gathered, opPing, 0)
+		gathered = appendHeader(gathered, whole(opPing), 0)
 	}
-	filled := len(appendHeader(gathered, op, length))
+	filled := len(appendHeader(gathered, head, length))
 	for _, part := range parts {
 		for len(part) > 0 {
 			if filled == gatherSize {
@@ -82,7 +89,7 @@ func (o *output) pong(payload []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	defer o.countReplies(o.backlog.size.Load())
-	o.frame(opPong, payload)
+	o.frame(whole(opPong), payload)
 }
 
 // countReplies takes what the backlog has grown by as drawn by the peer.
@@ -108,7 +115,7 @@ func (o *output) notePong() {
 func (o *output) close(payload []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.frame(opClose, payload)
+	o.frame(whole(opClose), payload)
 	o.sealLocked()
 }
 
@@ -173,7 +180,7 @@ func (o *output) sweepPing() {
 	o.sweeps++
 	if o.pingDue {
 		o.notePing()
-		o.frame(opPing)
+		o.frame(whole(opPing))
 	}
 	const lastOfRound = sweepsPerPing - 1
 	o.pingDue = o.sweeps%sweepsPerPing == lastOfRound && !o.pingUnanswered

@@ -10,7 +10,8 @@ import "time"
 const MaxPart = 4 << 10
 
 // Receiver is told what happens on a connection, until [Conn.Serve] returns. Its methods run on goroutines that
-// serve others too, so they must not block. They may call any method of the connection but Serve.
+// serve others too, so they must not block. They may call any method of the connection but Serve, and no
+// other method calls them.
 type Receiver interface {
 	// Part borrows the next piece of a binary message, which only the last may leave empty. A message may
 	// be split anywhere, and has no limit here. Calls of Part and Text never overlap.
@@ -33,12 +34,14 @@ const (
 	Wait
 )
 
-// Options are a connection's periodic duties.
+// Options are what a connection does by itself.
 type Options struct {
 	// Pings draws a pong each second, which a browser sends even while its page is busy or hidden.
 	Pings bool
 	// WritePatience cuts a peer that takes nothing of what is unwritten for so long. Zero is for ever.
 	WritePatience time.Duration
+	// CutText, unless empty, is sent with [PolicyViolation] when the peer's frames end without a close frame.
+	CutText string
 }
 
 // Status is the code in a close frame.
