@@ -1,15 +1,16 @@
+ROWS ?= arena,parties,browsers,light,idle,large,delay
 PEERS ?= floor,enet
 ROUNDS ?= 3
-COMPARE = go -C loadtest/yardsticks run ./compare -tickrelay "$(CURDIR)/bin/tickrelay" -build "$(CURDIR)/build/yardsticks" -peers $(PEERS) -rounds $(ROUNDS)
+CHART ?=
 
 .PHONY: bench lint-yardsticks test-netns test-flood
 
-bench: build ## Compare relay CPU with ENet's and the floor; needs Linux, gcc and libenet-dev. PEERS=floor,enet,nats adds NATS
-	$(COMPARE) -workloads arena -modes unreliable,state,ordered
-	$(COMPARE) -workloads parties
+bench: build ## Measure CPU and delay beside ENet, the floor and the first release; needs Linux, git's history, gcc and libenet-dev. Takes ROWS, ROUNDS, PEERS and CHART
+	go -C loadtest/yardsticks run ./compare -root "$(CURDIR)" -rows $(ROWS) -peers $(PEERS) -rounds $(ROUNDS) -chart "$(abspath $(CHART))"
 
-lint-yardsticks: $(LINT) ## Lint and compile the benchmark's own module; needs clang-tidy and libenet-dev
+lint-yardsticks: $(LINT) ## Lint and test the benchmark's own module; needs clang-tidy and libenet-dev
 	cd loadtest/yardsticks && $(LINT) run --allow-parallel-runners ./...
+	go -C loadtest/yardsticks test ./...
 	clang-tidy --quiet --warnings-as-errors='*' loadtest/yardsticks/enet/fanout.c -- -Wall -Wextra
 
 test-netns: build ## Check that ordered messages survive 10% loss between network namespaces; needs root, iproute2 and nftables

@@ -5,11 +5,10 @@ SEEDS ?= 10000
 soak: ## Run the simulation on 10,000 seeds (SEEDS=N for another number)
 	go test ./relay -run 'TestSimulation$$' -seeds $(SEEDS) -timeout 2h
 
-microbench: build ## Benchmark the hot functions, and measure idle sessions
+microbench: ## Benchmark the hot functions, and measure the memory of idle sessions
 	go test -run '^$$' -bench 'Tick|Ring' ./relay ./internal/ring
 	go test -run '^$$' -bench 'Search|Update' -benchtime 200ms ./relay/internal/directory/index
 	go test -run '^$$' -bench 'Memory' -benchtime 1x ./relay ./relay/internal/directory/index
-	TESTED_BINARY="$(CURDIR)/bin/tickrelay" go test -run '^$$' -bench 'Idle' -benchtime 1x ./loadtest
 
 bench-growth: build ## Measure memory and another room's wait under loads that a room multiplies; needs Linux
 	TESTED_BINARY="$(CURDIR)/bin/tickrelay" go test -run '^$$' -bench 'Growth' -benchtime 1x -timeout 20m ./loadtest

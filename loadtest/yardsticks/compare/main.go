@@ -1,17 +1,18 @@
 //go:build linux
 
-// Command compare measures relay CPU for each delivered message: tickrelay beside the floor, ENet and
-// nats-server, in one run. Contenders take turns, and the medians are printed. All traffic stays on loopback.
+// Command compare is `make bench`. It measures tickrelay beside the floor, ENet, nats-server and its own
+// first release. In each row the contenders take turns; it prints their medians, and each target with
+// whether it was met. All traffic stays on loopback.
 //
-// Run it from the yardsticks module. It needs gcc and Debian's libenet-dev.
+// A missed target is a result. A turn that did not deliver its load is left out, and fails the command
+// once the other rows have run.
 package main
 
 import (
-	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
-	"math"
 	"os"
 	"slices"
 	"strings"
@@ -19,29 +20,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	payload       = 32
-	seconds       = 3
-	warmupSeconds = 3
-)
-
-// workload is rooms of size bots, each of which sends once a tick.
-type workload struct{ rooms, size, hz int }
-
-var workloads = map[string]workload{"baseline": {1, 128, 12}, "arena": {1, 128, 60}, "parties": {128, 8, 30}}
-
-type contender struct {
-	name string
-	run  func(workload) (nanos float64, err error)
-}
-
 var (
-	binary        = flag.String("tickrelay", "", "the tickrelay binary; left out, the yardsticks run alone")
-	modes         = flag.String("modes", "unreliable", "tickrelay's modes, of unreliable,state,ordered")
-	workloadNames = flag.String("workloads", "arena,parties", "of baseline,arena,parties")
-	peerNames     = flag.String("peers", "floor,enet", "of floor,enet,nats")
-	rounds        = flag.Int("rounds", 3, "turns of each contender")
-	buildDir      = flag.String("build", "build", "where the yardsticks' binaries go")
+	root      = flag.String("root", "../..", "the project's folder, with bin/tickrelay built")
+	rowNames  = flag.String("rows", "arena,parties", "what to measure; see docs/loadtest.md")
+	peerNames = flag.String("peers", "floor,enet", "of floor,enet,nats")
+	rounds    = flag.Int("rounds", 3, "turns of each contender")
+	chartPath = flag.String("chart", "", "an SVG file in which to draw the rows that have peers")
 )
 
 func main() {
@@ -52,49 +36,55 @@ func main() {
 	}
 }
 
-func choices(list string, known ...string) []string {
-	names := strings.Split(list, ",")
-	for _, name := range names {
-		if !slices.Contains(known, name) {
-			log.Fatalf("compare: %q is not one of %s", name, strings.Join(known, ","))
-		}
-	}
-	return names
-}
-
 func compare() error {
-	chosen := choices(*workloadNames, "baseline", "arena", "parties")
 	if *rounds < 1 {
 		return fmt.Errorf("rounds must be at least 1, not %d", *rounds)
+	}
+	rows, err := chooseRows(*rowNames, *peerNames)
+	if err != nil {
+		return err
 	}
 	if err := raiseDescriptorLimit(); err != nil {
 		return err
 	}
-	var contenders []contender
-	for _, peer := range choices(*peerNames, "floor", "enet", "nats") {
-		if err := buildPeer(peer); err != nil {
-			return fmt.Errorf("build %s: %w", peer, err)
-		}
-		contenders = append(contenders, contender{peer, func(w workload) (float64, error) { return runPeer(peer, w) }})
+	if err := buildFor(rows); err != nil {
+		return err
 	}
-	for _, mode := range choices(*modes, "unreliable", "state", "ordered") {
-		if *binary != "" {
-			contenders = append(contenders, contender{"tickrelay_" + mode, func(w workload) (float64, error) { return runTickrelay(mode, w) }})
+	var outcomes []outcome
+	var failures error
+	for _, r := range rows {
+		o, err := race(r, *rounds)
+		failures = errors.Join(failures, err)
+		fmt.Println(o)
+		outcomes = append(outcomes, o)
+	}
+	if failures != nil || *chartPath == "" {
+		return failures
+	}
+	return os.WriteFile(*chartPath, []byte(chart(outcomes)), 0o644)
+}
+
+func chooseRows(rowList, peerList string) ([]row, error) {
+	peers := strings.Split(peerList, ",")
+	for _, peer := range peers {
+		if !slices.Contains(knownPeers, peer) {
+			return nil, fmt.Errorf("%q is not one of %s", peer, strings.Join(knownPeers, ","))
 		}
 	}
-	for _, name := range chosen {
-		medians, err := race(contenders, workloads[name])
-		if err == nil {
-			err = json.NewEncoder(os.Stdout).Encode(struct {
-				Workload string             `json:"workload"`
-				Nanos    map[string]float64 `json:"cpu_ns_per_delivery"`
-			}{name, medians})
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
+	all := allRows(peers)
+	var known []string
+	for _, r := range all {
+		known = append(known, r.name)
 	}
-	return nil
+	var chosen []row
+	for name := range strings.SplitSeq(rowList, ",") {
+		index := slices.Index(known, name)
+		if index < 0 {
+			return nil, fmt.Errorf("%q is not one of %s", name, strings.Join(known, ","))
+		}
+		chosen = append(chosen, all[index])
+	}
+	return chosen, nil
 }
 
 // raiseDescriptorLimit is for ENet's bots. Go raises its own limit, but hands children the old one unless it is set.
@@ -105,23 +95,4 @@ func raiseDescriptorLimit() error {
 	}
 	limit.Cur = limit.Max
 	return unix.Setrlimit(unix.RLIMIT_NOFILE, &limit)
-}
-
-func race(contenders []contender, w workload) (medians map[string]float64, err error) {
-	samples := map[string][]float64{}
-	for range *rounds {
-		for _, c := range contenders {
-			nanos, err := c.run(w)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", c.name, err)
-			}
-			samples[c.name] = append(samples[c.name], nanos)
-		}
-	}
-	medians = map[string]float64{}
-	for name, nanos := range samples {
-		slices.Sort(nanos)
-		medians[name] = math.Round((nanos[(len(nanos)-1)/2] + nanos[len(nanos)/2]) / 2)
-	}
-	return medians, nil
 }

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/tickrelay/tickrelay/client"
 )
 
 // startServe runs the binary that make has built until the test ends, and returns its address and process ID.
@@ -36,28 +34,4 @@ func cpuTime(t testing.TB, pid int) time.Duration {
 	var used unix.Timespec
 	must(t, unix.ClockGettime(int32(^pid<<3|2), &used))
 	return time.Duration(used.Nano())
-}
-
-func percentOfCore(t testing.TB, pid int, span time.Duration) float64 {
-	before := cpuTime(t, pid)
-	time.Sleep(span)
-	return 100 * float64(cpuTime(t, pid)-before) / float64(span)
-}
-
-// BenchmarkIdleSessions measures what 5,000 clients cost that only connect, and what is left when they go.
-func BenchmarkIdleSessions(b *testing.B) {
-	address, pid := startServe(b, nil, "--max-sessions-per-address", "5000")
-	clients := make([]*client.Client, 5000)
-	for i := range clients {
-		var err error
-		clients[i], err = client.Dial(b.Context(), address, client.Config{})
-		must(b, err)
-	}
-	time.Sleep(2 * time.Second)
-	b.ReportMetric(percentOfCore(b, pid, 10*time.Second), "%core")
-	for _, c := range clients {
-		must(b, c.Close())
-	}
-	time.Sleep(2 * time.Second)
-	b.ReportMetric(percentOfCore(b, pid, 5*time.Second), "%core-after")
 }
