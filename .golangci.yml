@@ -147,6 +147,8 @@ linters:
         relay-sched:
           list-mode: lax
           files: ["${config-path}/relay/internal/sched/**", "!$test"]
+          allow:
+            - github.com/tickrelay/tickrelay/relay/internal/alarm
           deny:
             - pkg: github.com/tickrelay/tickrelay
               desc: sched knows nothing of the rest
@@ -166,6 +168,7 @@ linters:
           files: ["${config-path}/relay/internal/transport/**", "!$test"]
           allow:
             - github.com/tickrelay/tickrelay/internal/
+            - github.com/tickrelay/tickrelay/relay/internal/alarm
             - github.com/tickrelay/tickrelay/relay/internal/meter
             - github.com/tickrelay/tickrelay/relay/internal/steer
           deny:

@@ -3,9 +3,12 @@ package relay
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tickrelay/tickrelay/relay/internal/alarm"
 )
 
 const (
@@ -35,18 +38,20 @@ func (s *Server) Serve(ctx context.Context) error {
 		}
 		return errors.New("relay: Serve was called twice")
 	}
-	var working, receiving sync.WaitGroup
-	stop, failed := make(chan struct{}), make(chan error, 1)
-	for _, w := range s.engine.Workers() {
-		working.Go(func() { w.Loop(stop) })
+	defer close(s.stopped)
+	stopWorkers, err := s.startWorkers()
+	if err != nil {
+		s.gate.Close()
+		return errors.Join(err, s.env.Listener.Close())
 	}
+	var receiving sync.WaitGroup
+	stop, failed := make(chan struct{}), make(chan error, 1)
 	for range max(1, s.config.Workers/workersPerAcceptor) {
 		receiving.Go(func() { s.gate.Accept(stop) })
 	}
 	receiving.Go(func() { s.keepHouseUntil(stop) })
 	receiving.Go(func() { failed <- s.env.Listener.Serve(s.ingress) })
 
-	var err error
 	select {
 	case <-ctx.Done():
 	case <-s.closeAsked:
@@ -54,12 +59,33 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 	s.shutDown()
 	close(stop)
-	working.Wait() // a session counts as closed before its worker has sent the close
+	stopWorkers() // a session counts as closed before its worker has sent the close
 	err = errors.Join(err, s.env.Listener.Close())
 	receiving.Wait()
 	s.engine.AwaitHooks()
-	close(s.stopped)
 	return err
+}
+
+// startWorkers returns a function that stops them, and waits for that.
+func (s *Server) startWorkers() (stop func(), err error) {
+	var alarms []*alarm.Alarm
+	var working sync.WaitGroup
+	stop = func() {
+		for _, a := range alarms {
+			a.Close()
+		}
+		working.Wait()
+	}
+	for _, w := range s.engine.Workers() {
+		a, err := alarm.New()
+		if err != nil {
+			stop()
+			return nil, fmt.Errorf("relay: start a worker: %w", err)
+		}
+		alarms = append(alarms, a)
+		working.Go(func() { w.Loop(a) })
+	}
+	return stop, nil
 }
 
 func (s *Server) keepHouseUntil(stop <-chan struct{}) {

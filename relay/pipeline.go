@@ -59,7 +59,8 @@ func (p *pipeline) build(config Config, env engine.Environment) (err error) {
 		Replier: transport.NewReplier(transport.NewOutput(env.Listener, &p.counters, trace)),
 	})
 	p.ingress = ingress.New(ingress.Config{
-		Sessions: sessions, Gate: p.gate, UploadRate: config.UploadRate, Clock: env.Clock, Counters: &p.counters, Trace: trace,
+		Sessions: sessions, Gate: p.gate, Engine: p.engine, UploadRate: config.UploadRate,
+		Clock: env.Clock, Counters: &p.counters, Trace: trace,
 	})
 	return nil
 }

@@ -36,6 +36,7 @@ func Listen(config Config) (*Server, error) {
 	}
 	listener, err := transport.Listen(transport.Options{
 		Address: config.Address, Portable: config.PortableIO, BufferBytes: config.SocketBuffer, Log: config.log(),
+		Workers: config.Workers, MaxSessions: config.MaxSessions,
 	})
 	if err != nil {
 		return nil, err

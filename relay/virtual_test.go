@@ -193,7 +193,9 @@ type virtualSocket struct{ world *world }
 
 func (virtualSocket) Addr() netip.AddrPort          { return netip.MustParseAddrPort("192.0.2.1:7777") }
 func (virtualSocket) Serve(transport.Handler) error { panic("the world drives the relay") }
-func (virtualSocket) Drain()                        {}
+func (virtualSocket) Assign(uint64, int)            {}
+func (virtualSocket) Forget(uint64)                 {}
+func (virtualSocket) Drain(int)                     {}
 func (virtualSocket) KernelDrops() uint64           { return 0 }
 func (virtualSocket) SendErrors() uint64            { return 0 }
 func (virtualSocket) Close() error                  { return nil }

@@ -40,10 +40,20 @@ func (r *Reader) Read(fd int) (int, error) {
 	return r.filled, err
 }
 
-// Datagram returns datagram i of the last Read. data is valid until the next.
-func (r *Reader) Datagram(i int) (data []byte, remote netip.AddrPort, local netip.Addr) {
+// Received is a datagram that was read.
+type Received struct {
+	Data   []byte
+	Remote netip.AddrPort
+	// These are zero unless the socket was told to report them.
+	Local    netip.Addr
+	UnixNano int64 // of its arrival
+}
+
+// Datagram returns datagram i of the last Read. Its data is valid until the next.
+func (r *Reader) Datagram(i int) Received {
 	h, e, start := &r.headers[i], &r.envelopes[i], i*r.size
-	return r.data[start : start+int(h.transferred) : start+r.size], e.remote(), ParseLocal(e.control[:h.Controllen])
+	local, arrival := ParseControl(e.control[:h.Controllen])
+	return Received{Data: r.data[start : start+int(h.transferred) : start+r.size], Remote: e.remote(), Local: local, UnixNano: arrival}
 }
 
 // Message is one datagram or, when Data is longer than Segment, a run of

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// controlRoom fits packet info and a segment size.
-const controlRoom = 64
+// controlRoom fits packet info, with a time or a segment size.
+const controlRoom = 72
 
 // header is the kernel's struct mmsghdr.
 type header struct {
@@ -80,21 +80,24 @@ func (e *envelope) setRemote(to netip.AddrPort) uint32 {
 	return unix.SizeofSockaddrInet6
 }
 
-// ParseLocal returns the local address in a received datagram's control messages, or the zero address.
-func ParseLocal(control []byte) netip.Addr {
+// ParseControl returns the local address and the time of arrival in a received datagram's control messages.
+// What they lack is zero.
+func ParseControl(control []byte) (local netip.Addr, unixNano int64) {
 	for len(control) >= unix.SizeofCmsghdr {
 		h, data, rest, err := unix.ParseOneSocketControlMessage(control)
 		switch {
 		case err != nil:
-			return netip.Addr{}
+			return local, unixNano
+		case h.Level == unix.SOL_SOCKET && h.Type == unix.SCM_TIMESTAMPNS && len(data) >= int(unsafe.Sizeof(unix.Timespec{})):
+			unixNano = (*unix.Timespec)(unsafe.Pointer(&data[0])).Nano()
 		case h.Level == unix.IPPROTO_IP && h.Type == unix.IP_PKTINFO && len(data) >= unix.SizeofInet4Pktinfo:
-			return netip.AddrFrom4([4]byte(data[4:]))
+			local = netip.AddrFrom4([4]byte(data[4:]))
 		case h.Level == unix.IPPROTO_IPV6 && h.Type == unix.IPV6_PKTINFO && len(data) >= unix.SizeofInet6Pktinfo:
-			return netip.AddrFrom16([16]byte(data)).Unmap()
+			local = netip.AddrFrom16([16]byte(data)).Unmap()
 		}
 		control = rest
 	}
-	return netip.Addr{}
+	return local, unixNano
 }
 
 // AppendSource appends the control message that sends from local, if local is valid.

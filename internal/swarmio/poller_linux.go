@@ -79,7 +79,7 @@ func (p *Poller) Receive(now time.Duration, fed func(index int)) (more bool, err
 		port := p.ports[event.Fd]
 		count := port.socket.Load().receive(p.reader)
 		for i := range count {
-			datagram, _, _ := p.reader.Datagram(i)
+			datagram := p.reader.Datagram(i).Data
 			port.feed(now, datagram)
 		}
 		fed(port.index)

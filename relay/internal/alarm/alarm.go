@@ -51,6 +51,13 @@ func (a *Alarm) Wait() bool { return a.timer.wait() }
 
 func (a *Alarm) hasRung() bool { return time.Since(a.origin) >= time.Duration(a.ringsAt.Load()) }
 
+// Closed reports whether Close was called.
+func (a *Alarm) Closed() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.closed
+}
+
 // Close is idempotent.
 func (a *Alarm) Close() {
 	a.mu.Lock()

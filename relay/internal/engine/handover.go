@@ -26,6 +26,7 @@ func (c *cell) settle(a *adoption) {
 	s := a.session
 	s.adoption, s.due = nil, c.now
 	c.sessions = append(c.sessions, s)
+	c.worker.shared.Listener.Assign(s.ID(), c.worker.index)
 	c.sweepSoon()
 	if a.then != nil {
 		a.then(c.now)
@@ -49,6 +50,7 @@ func (c *cell) handOverIfMisplaced(s *Session) bool {
 	case !c.misplaced(s):
 		return false
 	case s.phase == gone:
+		c.worker.shared.Listener.Forget(s.ID())
 		s.keeper.Gone()
 	case s.readyToEnter():
 		s.seat.reserved.room.cell.adopt(s, s.enter)

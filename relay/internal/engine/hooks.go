@@ -25,8 +25,14 @@ type Hooks struct {
 	OnShutdown func()
 }
 
-// observe runs one of a room's hooks. After a panic the room's hooks are silent until it has closed.
+// observe runs one of a room's hooks on its worker.
 func (r *Room) observe(hook string, call func()) {
+	r.cell.worker.ExpectDelay()
+	r.runHook(hook, call)
+}
+
+// runHook keeps a room's hooks silent from a panic until it has closed.
+func (r *Room) runHook(hook string, call func()) {
 	if r.panicked {
 		return
 	}
@@ -41,7 +47,7 @@ func (r *Room) announce() {
 	r.announcement.Do(func() {
 		r.shared.logs.all.Debug().Str("game", r.entry.Game).Str("room", r.entry.Name).Msg("room created")
 		if hook := r.shared.Hooks.OnRoomCreated; hook != nil {
-			r.observe("OnRoomCreated", func() { hook(r) })
+			r.runHook("OnRoomCreated", func() { hook(r) })
 		}
 		r.announced.Store(true)
 		r.cell.wakeSoon()

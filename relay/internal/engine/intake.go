@@ -33,8 +33,8 @@ type arrival struct {
 // Push puts an authentic packet in the ring of an established session's cell. highest says that none
 // before it had a higher number. A packet that does not fit is never acknowledged, so what it carried
 // reliably is sent again.
-func (s *Session) Push(now time.Duration, from *transport.Route, packet session.Packet, highest bool) (fitted bool) {
-	a := arrival{session: s, at: now, number: packet.Number, flags: packet.Flags, highest: highest}
+func (s *Session) Push(arrived time.Duration, from *transport.Route, packet session.Packet, highest bool) (fitted bool) {
+	a := arrival{session: s, at: arrived, number: packet.Number, flags: packet.Flags, highest: highest}
 	if !s.link.route.is(from) {
 		a.from = new(*from)
 	}

@@ -26,6 +26,7 @@ type Room struct {
 
 	shared       *shared
 	entry        *directory.Entry
+	grid         sched.Grid
 	start        time.Duration // the time of tick 0
 	roster       roster
 	posted       atomic.Int64 // bytes that a [Remote] has queued
@@ -64,9 +65,9 @@ func RoomOf(entry *directory.Entry) *Room { return entry.Room.(*Room) }
 func (r *Room) Open() {
 	info := &r.entry.Facts().Info
 	w := r.shared.workers.lightest()
-	w.load.Add(1)
+	r.grid = w.takeRoom(info.TickRate)
 	r.shared.openRooms.Add(1)
-	r.start = sched.TickZero(r.shared.Clock(), info.TickRate, w.nextTurn())
+	r.start = r.grid.TickZero(r.shared.Clock())
 	config := room.Config{Limits: r.shared.Limits, Start: r.start, TickRate: info.TickRate, Capacity: info.Capacity, Properties: info.Properties}
 	r.bindHooks(&config)
 	r.logic = room.New(config)
@@ -184,7 +185,7 @@ func (r *Room) closeIfDue(now time.Duration, slice *sched.Slice) (done bool) {
 	}
 	r.closed = true
 	r.logic.Close()
-	r.cell.worker.load.Add(-1)
+	r.cell.worker.releaseRoom(r.grid)
 	r.notifyClosed(r.ending)
 	r.shared.openRooms.Add(-1)
 	return true

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/tickrelay/tickrelay/internal/session"
 	"github.com/tickrelay/tickrelay/relay/internal/meter"
@@ -14,6 +15,8 @@ import (
 // worker is a scheduler's worker, with the tools that its cells use in turn.
 type worker struct {
 	*sched.Worker
+	index    int
+	grids    sched.Grids // of its rooms
 	shared   *shared
 	counters meter.Counters
 	sender   sender
@@ -31,24 +34,49 @@ type sender struct {
 }
 
 func newWorker(s *shared, index int) *worker {
-	w := &worker{shared: s}
+	w := &worker{index: index, shared: s}
 	w.Worker = sched.NewWorker(s.Clock, w)
 	w.sender.output = transport.NewOutput(s.Listener, &w.counters, s.Trace)
 	w.sender.writer.Output = &w.sender.output
-	w.turns.Store(int64(index)) // so that the first rooms of different workers do not all tick at once
 	return w
 }
 
 // Read implements [sched.IO].
 func (w *worker) Read() {
-	w.shared.Listener.Drain()
+	w.shared.Listener.Drain(w.index)
 	w.shared.readers.read()
 }
 
 // Send implements [sched.IO].
 func (w *worker) Send() { w.sender.output.Flush() }
 
-func (w *worker) nextTurn() int { return int(w.turns.Add(1) - 1) }
+// takeRoom returns the grid on which a new room of the worker's ticks.
+func (w *worker) takeRoom(tickRate int) sched.Grid {
+	w.load.Add(1)
+	turn := int(w.turns.Add(1) - 1)
+	grid := sched.GridOf(tickRate, turn, w.index, len(w.shared.workers))
+	w.grids.Add(grid)
+	return grid
+}
+
+func (w *worker) releaseRoom(grid sched.Grid) {
+	w.load.Add(-1)
+	w.grids.Remove(grid)
+}
+
+// Patience returns how long a packet for a session of that worker, or of transport.AnyWorker, may stay unread.
+func (e *Engine) Patience(worker int) time.Duration {
+	concerned := e.shared.workers
+	if worker != transport.AnyWorker {
+		concerned = concerned[worker : worker+1]
+	}
+	now := e.shared.Clock()
+	until := now + maxRingWait
+	for _, w := range concerned {
+		until = min(until, w.grids.NextTick(now))
+	}
+	return until - now
+}
 
 type workers []*worker
 

@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tickrelay/tickrelay/internal/session"
+	"github.com/tickrelay/tickrelay/relay/internal/engine"
 	"github.com/tickrelay/tickrelay/relay/internal/meter"
 	"github.com/tickrelay/tickrelay/relay/internal/transport"
 )
@@ -26,6 +27,7 @@ type Gate interface {
 type Config struct {
 	Sessions   *Table
 	Gate       Gate
+	Engine     *engine.Engine
 	UploadRate int // bytes a second from each session
 	Clock      func() time.Duration
 	Counters   *meter.Counters
@@ -44,18 +46,19 @@ func New(config Config) *Ingress {
 }
 
 // Datagrams implements [transport.Handler].
-func (in *Ingress) Datagrams(batch []transport.Datagram) (prompt bool) {
+func (in *Ingress) Datagrams(batch []transport.Datagram) {
 	in.warmUp(batch)
 	now, bytes := in.config.Clock(), 0
 	for i := range batch {
-		bytes += len(batch[i].Data)
-		if in.receive(now, &transport.Route{Path: batch[i].Path}, batch[i].Data) {
-			prompt = true
-		}
+		d := &batch[i]
+		bytes += len(d.Data)
+		in.receive(now, now-d.Waited, &transport.Route{Path: d.Path}, d.Data)
 	}
 	in.count(len(batch), bytes)
-	return prompt
 }
+
+// Patience implements [transport.Handler].
+func (in *Ingress) Patience(worker int) time.Duration { return in.config.Engine.Patience(worker) }
 
 // warmUp reads the batch's sessions into the cache. Here their misses overlap; between locks and
 // decryptions each would be waited for alone.
@@ -70,7 +73,8 @@ func (in *Ingress) warmUp(batch []transport.Datagram) {
 // FromStream takes a datagram that came by another transport, and may overwrite it.
 func (in *Ingress) FromStream(from *transport.Stream, datagram []byte) {
 	in.count(1, len(datagram))
-	in.receive(in.config.Clock(), &transport.Route{Path: transport.Path{Remote: from.Remote}, Stream: from}, datagram)
+	now := in.config.Clock()
+	in.receive(now, now, &transport.Route{Path: transport.Path{Remote: from.Remote}, Stream: from}, datagram)
 }
 
 func (in *Ingress) count(packets, bytes int) {
@@ -78,8 +82,7 @@ func (in *Ingress) count(packets, bytes int) {
 	in.config.Counters.BytesIn.Add(uint64(bytes))
 }
 
-// receive reports whether the datagram was a packet that should not have waited.
-func (in *Ingress) receive(now time.Duration, from *transport.Route, datagram []byte) (prompt bool) {
+func (in *Ingress) receive(now, arrived time.Duration, from *transport.Route, datagram []byte) {
 	var dropped meter.Cause
 	switch {
 	case len(datagram) < session.MinClientPacket || len(datagram) > session.MaxDatagram:
@@ -87,8 +90,7 @@ func (in *Ingress) receive(now time.Duration, from *transport.Route, datagram []
 	case datagram[0]&session.FlagLong != 0:
 		dropped = in.receiveHello(now, from, datagram)
 	default:
-		dropped = in.receivePacket(now, from, datagram)
-		prompt = dropped == meter.NotDropped && datagram[0]&session.FlagPrompt != 0
+		dropped = in.receivePacket(now, arrived, from, datagram)
 	}
 	if dropped != meter.NotDropped {
 		in.config.Counters.Drop(dropped, 1)
@@ -96,7 +98,6 @@ func (in *Ingress) receive(now time.Duration, from *transport.Route, datagram []
 	if in.config.Trace != nil {
 		transport.Trace(in.config.Trace, "in", from.Remote, datagram, dropped.String())
 	}
-	return prompt
 }
 
 func (in *Ingress) receiveHello(now time.Duration, from *transport.Route, datagram []byte) meter.Cause {
@@ -107,7 +108,7 @@ func (in *Ingress) receiveHello(now time.Duration, from *transport.Route, datagr
 	return in.config.Gate.Hello(now, *from, hello)
 }
 
-func (in *Ingress) receivePacket(now time.Duration, from *transport.Route, datagram []byte) meter.Cause {
+func (in *Ingress) receivePacket(now, arrived time.Duration, from *transport.Route, datagram []byte) meter.Cause {
 	id := session.ConnectionID(datagram)
 	inlet := in.config.Sessions.find(id)
 	if inlet == nil {
@@ -125,7 +126,7 @@ func (in *Ingress) receivePacket(now time.Duration, from *transport.Route, datag
 	if !s.Established() && !in.config.Gate.Establish(now, id) && !s.Established() {
 		return meter.UnknownSession
 	}
-	if !s.Push(now, from, packet, highest) {
+	if !s.Push(arrived, from, packet, highest) {
 		return meter.RingFull
 	}
 	return meter.NotDropped

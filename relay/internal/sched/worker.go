@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/tickrelay/tickrelay/relay/internal/alarm"
 )
 
 const (
@@ -14,7 +16,6 @@ const (
 	runsPerTurn = 2
 	// lastRunsLimit bounds the time that a worker takes to finish its tasks when it is stopped.
 	lastRunsLimit = time.Second
-	longestSleep  = time.Hour
 )
 
 // IO is a worker's side of the network.
@@ -35,12 +36,13 @@ type Worker struct {
 	slice Slice
 	now   time.Duration // when the clock was last read
 	sent  time.Duration // when the batch was last sent
+	alone bool          // since it woke, no other thread may be watching the timers and sockets
 
 	mu       sync.Mutex
 	due      taskHeap
 	yielded  []*Task       // in the order in which they go on
 	sleeping time.Duration // until when; 0 while it runs
-	alarm    *time.Timer   // another goroutine can bring it forward without waking the sleeper
+	alarm    *alarm.Alarm  // another goroutine can bring it forward without waking the sleeper
 }
 
 // NewWorker returns a worker with no tasks. [Worker.Loop] runs it, or a simulation calls [Worker.Run].
@@ -105,6 +107,7 @@ func (w *Worker) resume(count int, share time.Duration) {
 func (w *Worker) pass(t *Task) {
 	if w.now-w.sent >= SliceLength {
 		w.io.Send()
+		w.ExpectDelay()
 		w.io.Read()
 		w.now = w.clock()
 		w.sent = w.now
@@ -197,15 +200,27 @@ func (w *Worker) enqueue(t *Task, at time.Duration) {
 
 func (w *Worker) setAlarm(at time.Duration) {
 	w.sleeping = at
-	w.alarm.Reset(min(at-w.clock(), longestSleep))
+	w.alarm.Set(at - w.clock())
 }
 
-// Loop runs the worker in real time until stop is closed, and then once more for what was asked before that.
-func (w *Worker) Loop(stop <-chan struct{}) {
-	w.alarm = time.NewTimer(longestSleep)
-	for awake := true; awake; awake = w.sleep(stop) {
+// ExpectDelay is called by a task that is about to do something of unknown length.
+//
+// The thread that the alarm woke is the one that watched all timers and sockets, and Go starts no other for
+// that. This is what makes a short run cheap, but in a long one the other workers would oversleep.
+func (w *Worker) ExpectDelay() {
+	if w.alone {
+		w.alone = false
+		runtime.Gosched()
+	}
+}
+
+// Loop runs the worker in real time until its alarm is closed, and then once more for what was asked before that.
+func (w *Worker) Loop(alarm *alarm.Alarm) {
+	w.alarm = alarm
+	for awake := true; awake; awake = w.sleep() {
 		w.Run()
 		for runs := 1; runs < runsPerTurn && len(w.yielded) > 0; runs++ {
+			w.ExpectDelay()
 			w.Run()
 		}
 	}
@@ -213,26 +228,18 @@ func (w *Worker) Loop(stop <-chan struct{}) {
 }
 
 // sleep waits until a task is due, and returns false if the worker was stopped.
-func (w *Worker) sleep(stop <-chan struct{}) bool {
-	if len(w.yielded) > 0 {
+func (w *Worker) sleep() bool {
+	if len(w.yielded) > 0 || w.Deadline() <= w.now {
+		w.alone = false
 		runtime.Gosched()
-		select {
-		case <-stop:
-			return false
-		default:
-			return true
-		}
+		return !w.alarm.Closed()
 	}
 	w.mu.Lock()
 	w.setAlarm(w.deadlineLocked())
 	w.mu.Unlock()
 	defer w.wakeUp()
-	select {
-	case <-w.alarm.C:
-		return true
-	case <-stop:
-		return false
-	}
+	w.alone = true
+	return w.alarm.Wait()
 }
 
 func (w *Worker) wakeUp() {

@@ -2,6 +2,7 @@ package steer
 
 import (
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -15,15 +16,15 @@ const (
 	wordSize   = 4          // the most that a classic program loads at once
 )
 
-func attachClassic(sideFD, gameSockets int) error {
-	program := classicProgram(uint32(gameSockets))
+func attachClassic(sideFD, lanes int) error {
+	program := classicProgram(uint32(lanes))
 	filter := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
 	err := unix.SetsockoptSockFprog(sideFD, unix.SOL_SOCKET, unix.SO_ATTACH_REUSEPORT_CBPF, &filter)
 	return os.NewSyscallError("setsockopt SO_ATTACH_REUSEPORT_CBPF", err)
 }
 
 // classicProgram returns a socket's number. Jt and Jf count the instructions that a jump skips.
-func classicProgram(gameSockets uint32) []unix.SockFilter {
+func classicProgram(lanes uint32) []unix.SockFilter {
 	program := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_LEN},
 		{Code: unix.BPF_JMP | unix.BPF_JGE | unix.BPF_K, K: session.MinClientPacket, Jf: 2},
@@ -31,13 +32,24 @@ func classicProgram(gameSockets uint32) []unix.SockFilter {
 		{Code: unix.BPF_JMP | unix.BPF_JSET | unix.BPF_K, K: sideFlags, Jf: 1},
 		{Code: unix.BPF_RET | unix.BPF_K, K: sideSocket},
 	}
-	if gameSockets == 1 {
-		return append(program, unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: firstGameSocket})
-	}
-	return append(program, spreadByID(gameSockets)...)
+	return slices.Concat(program, spreadByID(lanes), chooseByPrompt())
 }
 
-func spreadByID(gameSockets uint32) []unix.SockFilter {
+// chooseByPrompt turns a lane into one of its sockets.
+func chooseByPrompt() []unix.SockFilter {
+	return []unix.SockFilter{
+		{Code: unix.BPF_ALU | unix.BPF_MUL | unix.BPF_K, K: socketsPerLane},
+		{Code: unix.BPF_MISC | unix.BPF_TAX},
+		{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_ABS, K: flagsOffset},
+		{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: session.FlagPrompt},
+		{Code: unix.BPF_ALU | unix.BPF_RSH | unix.BPF_K, K: promptShift},
+		{Code: unix.BPF_ALU | unix.BPF_ADD | unix.BPF_X},
+		{Code: unix.BPF_ALU | unix.BPF_ADD | unix.BPF_K, K: firstLaneSocket},
+		{Code: unix.BPF_RET | unix.BPF_A},
+	}
+}
+
+func spreadByID(lanes uint32) []unix.SockFilter {
 	return []unix.SockFilter{
 		// Fold the ID's two words into one.
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: idOffset},
@@ -48,11 +60,9 @@ func spreadByID(gameSockets uint32) []unix.SockFilter {
 		{Code: unix.BPF_MISC | unix.BPF_TAX},
 		{Code: unix.BPF_ALU | unix.BPF_RSH | unix.BPF_K, K: hashShift},
 		{Code: unix.BPF_ALU | unix.BPF_XOR | unix.BPF_X},
-		// Hash it to a game socket.
+		// Hash it to a lane.
 		{Code: unix.BPF_ALU | unix.BPF_MUL | unix.BPF_K, K: hashFactor},
 		{Code: unix.BPF_ALU | unix.BPF_RSH | unix.BPF_K, K: hashShift},
-		{Code: unix.BPF_ALU | unix.BPF_MOD | unix.BPF_K, K: gameSockets},
-		{Code: unix.BPF_ALU | unix.BPF_ADD | unix.BPF_K, K: firstGameSocket},
-		{Code: unix.BPF_RET | unix.BPF_A},
+		{Code: unix.BPF_ALU | unix.BPF_MOD | unix.BPF_K, K: lanes},
 	}
 }

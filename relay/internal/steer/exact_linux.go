@@ -57,6 +57,7 @@ const (
 	arg3   register = 3
 	arg4   register = 4
 	packet register = 6 // calls preserve it, and an absolute load reads through it
+	prompt register = 7 // calls preserve it too
 	frame  register = 10
 )
 
@@ -64,6 +65,9 @@ const (
 const (
 	opMove       = unix.BPF_ALU64 | unix.BPF_MOV | unix.BPF_X
 	opMoveK      = unix.BPF_ALU64 | unix.BPF_MOV | unix.BPF_K
+	opAdd        = unix.BPF_ALU64 | unix.BPF_ADD | unix.BPF_X
+	opAndK       = unix.BPF_ALU64 | unix.BPF_AND | unix.BPF_K
+	opShiftDownK = unix.BPF_ALU64 | unix.BPF_RSH | unix.BPF_K
 	opAddK       = unix.BPF_ALU64 | unix.BPF_ADD | unix.BPF_K
 	opLoadWord   = unix.BPF_LDX | unix.BPF_MEM | unix.BPF_W
 	opLoadByteK  = unix.BPF_LD | unix.BPF_ABS | unix.BPF_B  // from the datagram into result
@@ -89,7 +93,7 @@ const idOnStack = -idSize
 
 // exactProgram returns a socket's number.
 func exactProgram(mapFD int) []instruction {
-	return slices.Concat(divertToSide(), copyID(), routeByID(mapFD))
+	return slices.Concat(divertToSide(), notePrompt(), copyID(), routeByID(mapFD))
 }
 
 func divertToSide() []instruction {
@@ -102,6 +106,15 @@ func divertToSide() []instruction {
 		{op: opSkip, offset: 2},
 		{op: opMoveK, dst: result, k: sideSocket},
 		{op: opExit},
+	}
+}
+
+// notePrompt finds the flags in result.
+func notePrompt() []instruction {
+	return []instruction{
+		{op: opMove, dst: prompt, src: result},
+		{op: opAndK, dst: prompt, k: session.FlagPrompt},
+		{op: opShiftDownK, dst: prompt, k: promptShift},
 	}
 }
 
@@ -128,8 +141,9 @@ func routeByID(mapFD int) []instruction {
 		{op: opCallK, k: helperMapLookupElem},
 		{op: opSkipIfEqK, dst: result, k: 0, offset: 2},
 		{op: opLoadWord, dst: result, src: result},
-		{op: opExit},
-		{op: opMoveK, dst: result, k: firstGameSocket},
+		{op: opSkip, offset: 1},
+		{op: opMoveK, dst: result, k: firstLaneSocket},
+		{op: opAdd, dst: result, src: prompt},
 		{op: opExit},
 	}
 }

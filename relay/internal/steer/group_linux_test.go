@@ -22,19 +22,19 @@ const (
 
 var ipv4Loopback = netip.MustParseAddr("127.0.0.1")
 
-// group is a side socket and its game sockets on loopback, with a client that sends to them.
+// group is a side socket and its lanes on loopback, with a client that sends to them.
 type group struct {
 	t       *testing.T
 	sockets []unix.PollFd
 	client  *net.UDPConn
 }
 
-func newGroup(t *testing.T, host netip.Addr, gameSockets int) *group {
+func newGroup(t *testing.T, host netip.Addr, lanes int) *group {
 	t.Helper()
 	g := &group{t: t}
 	// The first socket binds before it shares, or the kernel might pick the port of another group.
 	port := g.bind(host, 0)
-	for range gameSockets {
+	for range socketsPerLane * lanes {
 		g.bind(host, port)
 	}
 	client, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(host, uint16(port))))
@@ -75,12 +75,14 @@ func (g *group) bind(host netip.Addr, port int) (boundPort int) {
 	return bound.(*unix.SockaddrInet6).Port
 }
 
-func (g *group) sideFD() int      { return int(g.sockets[sideSocket].Fd) }
-func (g *group) gameSockets() int { return len(g.sockets) - firstGameSocket }
+func (g *group) sideFD() int { return int(g.sockets[sideSocket].Fd) }
+func (g *group) lanes() int  { return len(g.sockets) / socketsPerLane }
+
+func laneOf(socket int) int { return (socket+1)/socketsPerLane - 1 }
 
 func (g *group) attach(options Options) *Table {
 	g.t.Helper()
-	table, err := Attach(g.sideFD(), g.gameSockets(), options)
+	table, err := Attach(g.sideFD(), g.lanes(), options)
 	g.must(err)
 	g.t.Cleanup(func() { g.must(table.Close()) })
 	return table
@@ -139,10 +141,10 @@ func (g *group) deliver(datagram []byte) int {
 	return 0
 }
 
-func (g *group) wantGameSocket(id uint64, want int) {
+func (g *group) wantLane(id uint64, want int) {
 	g.t.Helper()
-	if got := g.deliver(packetOf(id)) - firstGameSocket; got != want {
-		g.t.Fatalf("ID %#x went to game socket %d, want %d", id, got, want)
+	if got := laneOf(g.deliver(packetOf(id))); got != want {
+		g.t.Fatalf("ID %#x went to lane %d, want %d", id, got, want)
 	}
 }
 
@@ -155,14 +157,14 @@ func packetOf(id uint64) []byte {
 
 func forEachGroup(t *testing.T, test func(*testing.T, *group)) {
 	for _, host := range []netip.Addr{ipv4Loopback, netip.IPv6Loopback()} {
-		for _, gameSockets := range []int{1, 4, 8, 16} {
-			t.Run(fmt.Sprintf("%d on %v", gameSockets, host), func(t *testing.T) {
+		for _, lanes := range []int{1, 4, 8, 16} {
+			t.Run(fmt.Sprintf("%d on %v", lanes, host), func(t *testing.T) {
 				probe, err := net.ListenUDP("udp", &net.UDPAddr{IP: host.AsSlice()})
 				if err != nil && host.Is6() {
 					t.Skipf("no IPv6 on loopback: %v", err)
 				}
 				probe.Close()
-				test(t, newGroup(t, host, gameSockets))
+				test(t, newGroup(t, host, lanes))
 			})
 		}
 	}

@@ -12,9 +12,11 @@ import (
 // What both programs know of the group and of a datagram.
 const (
 	sideSocket      = 0
-	firstGameSocket = 1
+	firstLaneSocket = 1
+	socketsPerLane  = 2
 
-	sideFlags   = session.FlagLong | session.FlagAstray | session.FlagPrompt
+	sideFlags   = session.FlagLong | session.FlagAstray
+	promptShift = 2 // turns session.FlagPrompt into 1
 	flagsOffset = 0
 	idOffset    = 1
 	idSize      = 8
@@ -29,49 +31,49 @@ type Options struct {
 	Classic bool
 }
 
-// Table says which game socket gets each session's packets.
+// Table says which lane gets each session's packets.
 // It is safe for concurrent use, also during and after Close.
 type Table struct {
-	gameSockets int
-	exact       bool
+	lanes int
+	exact bool
 
 	mu     sync.RWMutex // keeps Close from freeing the descriptor while a call uses it
 	routes *routeMap    // nil under the classic program, and once closed
 }
 
-// Attach steers the group of sideFD, whose gameSockets other sockets are already bound.
+// Attach steers the group of sideFD, of whose lanes the first must be bound already.
 // It falls back to the classic program when the kernel refuses eBPF for any reason.
-func Attach(sideFD, gameSockets int, options Options) (*Table, error) {
-	if gameSockets < 1 {
-		return nil, fmt.Errorf("steer datagrams to %d game sockets: there must be at least one", gameSockets)
+func Attach(sideFD, lanes int, options Options) (*Table, error) {
+	if lanes < 1 {
+		return nil, fmt.Errorf("steer datagrams to %d lanes: there must be at least one", lanes)
 	}
-	hasChoice := gameSockets > 1
+	hasChoice := lanes > 1
 	if hasChoice && !options.Classic {
 		routes, err := attachExact(sideFD, options.MaxSessions)
 		if err == nil {
-			return &Table{gameSockets: gameSockets, exact: true, routes: routes}, nil
+			return &Table{lanes: lanes, exact: true, routes: routes}, nil
 		}
 	}
-	if err := attachClassic(sideFD, gameSockets); err != nil {
+	if err := attachClassic(sideFD, lanes); err != nil {
 		return nil, err
 	}
-	return &Table{gameSockets: gameSockets, exact: !hasChoice}, nil
+	return &Table{lanes: lanes, exact: !hasChoice}, nil
 }
 
 // Exact reports whether a session's packets go to the socket that [Table.Assign] named.
 func (t *Table) Exact() bool { return t.exact }
 
-// Assign sends the packets of id to a game socket, counted from 0. It ignores a socket that the
-// group lacks. An ID that was never assigned, or that found the table full, goes to game socket 0.
+// Assign sends the packets of id to a lane, counted from 0. It ignores a socket that the
+// group lacks. An ID that was never assigned, or that found the table full, goes to lane 0.
 // Packets that are already queued stay where they are.
-func (t *Table) Assign(id uint64, gameSocket int) {
-	if gameSocket < 0 || gameSocket >= t.gameSockets {
+func (t *Table) Assign(id uint64, lane int) {
+	if lane < 0 || lane >= t.lanes {
 		return
 	}
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	if t.routes != nil {
-		_ = t.routes.put(id, uint32(firstGameSocket+gameSocket)) // without it, the packets still arrive
+		_ = t.routes.put(id, uint32(firstLaneSocket+socketsPerLane*lane)) // without it, the packets still arrive
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/tickrelay/tickrelay/internal/session"
 )
 
-func TestSideSocketGetsWhatIsShortOrMarked(t *testing.T) {
+func TestFirstByteAndLengthChooseTheKindOfSocket(t *testing.T) {
 	t.Run("classic", func(t *testing.T) {
 		forEachGroup(t, func(t *testing.T, g *group) {
 			g.attach(Options{Classic: true})
@@ -17,14 +17,14 @@ func TestSideSocketGetsWhatIsShortOrMarked(t *testing.T) {
 	})
 	t.Run("exact", func(t *testing.T) {
 		forEachGroup(t, func(t *testing.T, g *group) {
-			g.attachExact(roomy).Assign(1, g.gameSockets()-1)
+			g.attachExact(roomy).Assign(1, g.lanes()-1)
 			checkSideRule(t, g)
 		})
 	})
 }
 
 func checkSideRule(t *testing.T, g *group) {
-	const marks = 0x8c // as the protocol has them
+	const marks = 0x88 // as the protocol has them
 	datagram := packetOf(1)
 	for size := range session.MinClientPacket {
 		if got := g.deliver(datagram[:size]); got != sideSocket {
@@ -38,6 +38,9 @@ func checkSideRule(t *testing.T, g *group) {
 	for flags := range 256 {
 		datagram[flagsOffset] = byte(flags)
 		want := home
+		if flags&session.FlagPrompt != 0 {
+			want++
+		}
 		if flags&marks != 0 {
 			want = sideSocket
 		}
@@ -51,7 +54,7 @@ func TestClassicProgramSpreadsIDsEvenlyAndStably(t *testing.T) {
 	const perSocket = 128
 	forEachGroup(t, func(t *testing.T, g *group) {
 		table := g.attach(Options{MaxSessions: roomy, Classic: true})
-		if want := g.gameSockets() == 1; table.Exact() != want {
+		if want := g.lanes() == 1; table.Exact() != want {
 			t.Errorf("Exact is %v", table.Exact())
 		}
 		random := rand.New(rand.NewPCG(1, 2))
@@ -60,15 +63,15 @@ func TestClassicProgramSpreadsIDsEvenlyAndStably(t *testing.T) {
 			"counting":           func(i uint64) uint64 { return i },
 			"counting, high end": func(i uint64) uint64 { return i << 48 },
 		} {
-			counts := make([]int, len(g.sockets))
-			for i := range uint64(perSocket * g.gameSockets()) {
+			counts := make([]int, g.lanes())
+			for i := range uint64(perSocket * g.lanes()) {
 				id := idAt(i)
-				socket := g.deliver(packetOf(id))
-				counts[socket]++
+				lane := laneOf(g.deliver(packetOf(id)))
+				counts[lane]++
 				table.Assign(id, 0)
-				g.wantGameSocket(id, socket-firstGameSocket)
+				g.wantLane(id, lane)
 			}
-			for _, count := range counts[firstGameSocket:] {
+			for _, count := range counts {
 				if count < perSocket*2/3 || count > perSocket*4/3 {
 					t.Fatalf("%s IDs spread as %v", kind, counts)
 				}
@@ -81,27 +84,27 @@ func TestExactProgramFollowsTheTable(t *testing.T) {
 	forEachGroup(t, func(t *testing.T, g *group) {
 		table := g.attachExact(roomy)
 		random := rand.New(rand.NewPCG(3, 4))
-		for home := range g.gameSockets() {
+		for home := range g.lanes() {
 			datagram := packetOf(random.Uint64())
 			id := session.ConnectionID(datagram)
-			g.wantGameSocket(id, 0)
+			g.wantLane(id, 0)
 
 			table.Assign(id, home)
-			g.wantGameSocket(id, home)
+			g.wantLane(id, home)
 			longest := append(datagram, make([]byte, session.MaxDatagram-len(datagram))...)
-			if got := g.deliver(longest) - firstGameSocket; got != home {
-				t.Fatalf("the longest packet went to game socket %d, want %d", got, home)
+			if got := laneOf(g.deliver(longest)); got != home {
+				t.Fatalf("the longest packet went to lane %d, want %d", got, home)
 			}
 			for bit := range 64 {
-				g.wantGameSocket(id^1<<bit, 0)
+				g.wantLane(id^1<<bit, 0)
 			}
 
-			next := (home + 1) % g.gameSockets()
+			next := (home + 1) % g.lanes()
 			table.Assign(id, next)
-			g.wantGameSocket(id, next)
+			g.wantLane(id, next)
 
 			table.Forget(id)
-			g.wantGameSocket(id, 0)
+			g.wantLane(id, 0)
 		}
 	})
 }
@@ -112,14 +115,14 @@ func TestFullTableLeavesNewSessionsOnTheFirstSocket(t *testing.T) {
 	table.Assign(1, 1)
 	table.Assign(2, 2)
 	table.Assign(3, 3)
-	g.wantGameSocket(3, 0)
+	g.wantLane(3, 0)
 
 	table.Assign(2, 3)
-	g.wantGameSocket(2, 3)
+	g.wantLane(2, 3)
 
 	table.Forget(1)
 	table.Assign(3, 3)
-	g.wantGameSocket(3, 3)
+	g.wantLane(3, 3)
 }
 
 func TestAssignIgnoresASocketThatTheGroupLacks(t *testing.T) {
@@ -128,7 +131,7 @@ func TestAssignIgnoresASocketThatTheGroupLacks(t *testing.T) {
 	table.Assign(1, 2)
 	for _, lacking := range []int{-1, 4} {
 		table.Assign(1, lacking)
-		g.wantGameSocket(1, 2)
+		g.wantLane(1, 2)
 	}
 }
 
@@ -155,8 +158,8 @@ func TestTableIsSafeDuringAndAfterClose(t *testing.T) {
 	other.attachExact(roomy).Assign(kept, 1)
 	table.Assign(kept, 3)
 	table.Forget(kept)
-	g.wantGameSocket(kept, 2)
-	other.wantGameSocket(kept, 1)
+	g.wantLane(kept, 2)
+	other.wantLane(kept, 1)
 }
 
 func TestAttachWithoutRoomForATableIsClassic(t *testing.T) {
@@ -169,7 +172,7 @@ func TestAttachWithoutRoomForATableIsClassic(t *testing.T) {
 
 func TestAttachRefusesWhatIsNoGroup(t *testing.T) {
 	if _, err := Attach(newGroup(t, ipv4Loopback, 0).sideFD(), 0, Options{}); err == nil {
-		t.Error("attached to no game sockets")
+		t.Error("attached to no lanes")
 	}
 	if _, err := Attach(-1, 4, Options{MaxSessions: roomy}); err == nil {
 		t.Error("attached to no socket")

@@ -3,7 +3,6 @@ package transport
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"strconv"
@@ -17,25 +16,29 @@ import (
 // bootMu serialises the loan of gnet's process-wide logger.
 var bootMu sync.Mutex
 
-// engine is a gnet loop that binds at once, and reads only when released.
+// engine is a gnet loop on a lane's two sockets. It binds at once, and reads only when started.
 type engine struct {
 	gnet.BuiltinEventEngine
-	url     string
-	handle  gnet.Engine
-	pump    *pump
-	bound   chan struct{}
-	release chan gnet.Action // takes one value
-	done    chan struct{}
-	err     error // set before done is closed
+	addresses []string
+	handle    gnet.Engine
+	lane      *lane
+	bound     chan struct{}
+	release   chan gnet.Action // takes one value
+	ended     chan<- error     // set before the release, if it is started
+	done      chan struct{}
+	err       error // set before done is closed
 }
 
-// bindEngine returns once gnet has bound addr.
-func bindEngine(addr netip.AddrPort, log zerolog.Logger) (*engine, error) {
-	e := &engine{bound: make(chan struct{}), release: make(chan gnet.Action, 1), done: make(chan struct{})}
-	url := "udp://" + addr.String()
+// bindEngine returns once gnet has bound addr twice.
+func bindEngine(addr netip.AddrPort, lane *lane, log zerolog.Logger) (*engine, error) {
+	e := &engine{lane: lane, bound: make(chan struct{}), release: make(chan gnet.Action, 1), done: make(chan struct{})}
+	host := addr.Addr().String()
 	if addr.Addr() == netip.IPv6Unspecified() {
-		url = fmt.Sprintf("udp://:%d", addr.Port()) // gnet takes [::] to mean IPv6 only
+		host = "" // gnet takes [::] to mean IPv6 only
 	}
+	// gnet tells its sockets apart by their addresses' text, so the second port gets a leading zero.
+	port := strconv.Itoa(int(addr.Port()))
+	e.addresses = []string{net.JoinHostPort(host, port), net.JoinHostPort(host, "0"+port)}
 
 	// gnet announces itself on standard output unless given a logger, which it
 	// then installs for the whole process. Put the old one back as soon as it has spoken.
@@ -45,19 +48,36 @@ func bindEngine(addr netip.AddrPort, log zerolog.Logger) (*engine, error) {
 
 	go func() {
 		defer close(e.done)
-		err := gnet.Run(e, url, gnet.WithNumEventLoop(1), gnet.WithReadBufferCap(datagramRoom), gnet.WithLogger(engineLog{log}))
+		err := gnet.Rotate(e, e.urls(), gnet.WithNumEventLoop(1), gnet.WithReadBufferCap(datagramRoom), gnet.WithLogger(engineLog{log}))
 		e.err = errors.Join(e.err, err)
+		if e.ended != nil {
+			e.ended <- e.err
+		}
 	}()
 	select {
 	case <-e.bound:
-		e.url = url
 		return e, nil
 	case <-e.done:
 		return nil, e.err
 	}
 }
 
-// stop works whether or not the loop was released.
+func (e *engine) urls() []string {
+	return []string{"udp://" + e.addresses[0], "udp://" + e.addresses[1]}
+}
+
+// duplicate returns a descriptor of the first or the second socket.
+func (e *engine) duplicate(socket int) (int, error) {
+	return e.handle.DupListener("udp", e.addresses[socket])
+}
+
+// start lets the loop read. When it ends, it says why.
+func (e *engine) start(ended chan<- error) {
+	e.ended = ended
+	e.release <- gnet.None
+}
+
+// stop works whether or not the loop was started.
 func (e *engine) stop() {
 	select {
 	case e.release <- gnet.Shutdown:
@@ -68,7 +88,9 @@ func (e *engine) stop() {
 	cancel()
 	_ = e.handle.Stop(ctx)
 	<-e.done
-	_ = gnet.Stop(ctx, e.url) //nolint:staticcheck // nothing else removes an engine from gnet's global table
+	for _, url := range e.urls() {
+		_ = gnet.Stop(ctx, url) //nolint:staticcheck // nothing else removes an engine from gnet's global table
+	}
 }
 
 func (e *engine) OnBoot(handle gnet.Engine) gnet.Action {
@@ -79,8 +101,8 @@ func (e *engine) OnBoot(handle gnet.Engine) gnet.Action {
 
 func (e *engine) OnTraffic(c gnet.Conn) gnet.Action {
 	data, _ := c.Next(-1) // taking all there is cannot fail
-	first := Datagram{Path{Remote: remoteOf(c)}, data[:min(len(data), datagramRoom)]}
-	if e.err = e.pump.run(&first); e.err != nil || e.pump.closing.Load() {
+	e.err = e.lane.run(Datagram{Path: Path{Remote: remoteOf(c)}, Data: data[:min(len(data), datagramRoom)]})
+	if e.err != nil || e.lane.closing.Load() {
 		return gnet.Shutdown
 	}
 	return gnet.None

@@ -1,4 +1,4 @@
-// Package transport is the relay's UDP sockets: a gnet loop with batched system
+// Package transport is the relay's UDP sockets: gnet loops with batched system
 // calls on Linux, and a portable path on net.UDPConn everywhere.
 package transport
 
@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"runtime"
 	"syscall"
+	"time"
 
 	"github.com/rs/zerolog"
 )
@@ -39,15 +40,22 @@ type Path struct {
 type Datagram struct {
 	Path Path
 	Data []byte
+	// Waited is the time since it arrived, or 0 where that is unknown.
+	Waited time.Duration
 }
+
+// AnyWorker stands for all workers together.
+const AnyWorker = -1
 
 // Handler takes what a Listener receives.
 type Handler interface {
 	// Datagrams may be called from several goroutines at once, Drain's callers
 	// among them. It borrows the batch and its bytes, and may overwrite them. It
-	// returns true when something in the batch was latency-sensitive, which
-	// shortens the pause between reads for about a second. It must not call Close.
-	Datagrams(batch []Datagram) (prompt bool)
+	// must not call Close.
+	Datagrams(batch []Datagram)
+	// Patience returns how long a packet that is not prompt may stay unread, if it
+	// arrives now for a session of that worker, or of AnyWorker.
+	Patience(worker int) time.Duration
 }
 
 // Options configure Listen.
@@ -58,6 +66,10 @@ type Options struct {
 	Portable bool
 	// BufferBytes is the size asked for each socket buffer. 0 is 4 MiB.
 	BufferBytes int
+	// Workers is how many call Drain; at least 1.
+	Workers int
+	// MaxSessions bounds those that Assign keeps. With 0, it keeps none.
+	MaxSessions int
 	Log         zerolog.Logger
 }
 
@@ -67,9 +79,13 @@ type Listener interface {
 	Addr() netip.AddrPort
 	// Serve feeds the handler until Close, and then returns nil. A failed loop is an error.
 	Serve(Handler) error
-	// Drain reads what waits, on the caller's goroutine and in order, if the
-	// loop is pausing. Otherwise it makes no system call.
-	Drain()
+	// Drain reads what waits for that worker, on the caller's goroutine and in order.
+	// Where nothing has come lately, it makes no system call.
+	Drain(worker int)
+	// Assign has a session's packets wait for that worker, where the kernel allows it.
+	Assign(session uint64, worker int)
+	// Forget undoes Assign.
+	Forget(session uint64)
 	// NewSender returns a Sender for one goroutine. It works before Serve, and discards after Close.
 	NewSender() Sender
 	// KernelDrops counts datagrams dropped at full receive buffers, or is 0 where unknown.
@@ -110,6 +126,7 @@ func listen(o Options) (Listener, error) {
 	if o.BufferBytes == 0 {
 		o.BufferBytes = defaultBufferBytes
 	}
+	o.Workers = max(o.Workers, 1)
 	addr, err := net.ResolveUDPAddr("udp", o.Address)
 	if err != nil {
 		return nil, err

@@ -8,29 +8,40 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
-	"github.com/panjf2000/gnet/v2"
 	"github.com/rs/zerolog"
 	"golang.org/x/sys/unix"
 
 	"github.com/tickrelay/tickrelay/internal/rawudp"
+	"github.com/tickrelay/tickrelay/relay/internal/alarm"
+	"github.com/tickrelay/tickrelay/relay/internal/steer"
 )
 
-// fastListener has two sockets on one port. Game traffic arrives at gnet's. The
-// side socket is bound first and exclusively, which gnet cannot do; it takes
-// handshakes, with their local address and a buffer of their own, and sends everything.
+const (
+	// workersPerSharedLane is for lanes that every worker must read. Receiving is a fifth of the work.
+	workersPerSharedLane = 4
+	// maxLanes bounds the descriptors, of which a lane has eight.
+	maxLanes = 64
+)
+
+// fastListener has several sockets on one port. Game traffic arrives at those of its lanes. The side
+// socket is bound first and exclusively, which gnet cannot do; it takes handshakes, with their local
+// address and a buffer of their own, and sends everything.
 type fastListener struct {
-	addr       netip.AddrPort
-	log        zerolog.Logger
-	engine     *engine
-	game, side *pump
-	wakeFD     int // an eventfd that ends the side reader's poll
-	sideDone   sync.WaitGroup
-	close      func() error
+	addr     netip.AddrPort
+	log      zerolog.Logger
+	origin   time.Time
+	side     side
+	sideDone sync.WaitGroup
+	lanes    []*lane
+	steering *steer.Table // nil if the kernel refused it
+	close    func() error
 
 	descriptors sync.RWMutex // read-held around any use that Close does not wait for
 	closing     atomic.Bool  // written under descriptors
 	owned       []int
+	sockets     []int // those of them that receive
 
 	served     atomic.Bool
 	segmenting atomic.Bool
@@ -40,7 +51,7 @@ type fastListener struct {
 
 // listenNative keeps only a raw duplicate of conn: in Go's poller, every send would wake a thread.
 func listenNative(conn *net.UDPConn, o Options) (Listener, error) {
-	l := &fastListener{addr: boundAddr(conn), log: o.Log}
+	l := &fastListener{addr: boundAddr(conn), log: o.Log, origin: time.Now().Add(-time.Second)} // 0 is long ago
 	l.close = sync.OnceValue(l.shutDown)
 	if err := errors.Join(l.open(conn, o), conn.Close()); err != nil {
 		return nil, errors.Join(err, l.Close())
@@ -48,44 +59,101 @@ func listenNative(conn *net.UDPConn, o Options) (Listener, error) {
 	return l, nil
 }
 
-func (l *fastListener) open(conn *net.UDPConn, o Options) (err error) {
-	if l.wakeFD, err = l.own(unix.Eventfd(0, unix.EFD_CLOEXEC)); err != nil {
-		return os.NewSyscallError("eventfd", err)
+func (l *fastListener) open(conn *net.UDPConn, o Options) error {
+	if err := l.openSide(conn, o); err != nil {
+		return err
 	}
+	_, err := unix.GetsockoptInt(l.side.inbox.fd, unix.IPPROTO_UDP, unix.UDP_SEGMENT)
+	l.segmenting.Store(err == nil)
+
+	// The sockets are a group, which can be steered, only once there are two.
+	if err := l.openLane(o); err != nil {
+		return err
+	}
+	lanes, ofWorkers := l.attachSteering(o)
+	for len(l.lanes) < lanes {
+		if err := l.openLane(o); err != nil {
+			return err
+		}
+	}
+	for index, lane := range l.lanes {
+		lane.unsorted = l.steering == nil
+		if ofWorkers {
+			lane.worker = index
+		}
+	}
+	o.Log.Debug().Int("loops", lanes).Bool("one_for_each_worker", ofWorkers).Msg("receiving")
+	return nil
+}
+
+func (l *fastListener) openSide(conn *net.UDPConn, o Options) (err error) {
 	if err = configurePortable(conn, o); err != nil {
 		return err
 	}
-	var sideFD int
-	if err = withDescriptor(conn, func(fd int) (err error) {
-		sideFD, err = l.own(unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0))
+	var fd int
+	if err = withDescriptor(conn, func(original int) (err error) {
+		fd, err = l.own(unix.FcntlInt(uintptr(original), unix.F_DUPFD_CLOEXEC, 0))
 		return os.NewSyscallError("dup", err)
 	}); err != nil {
 		return err
 	}
-	if err = unix.SetsockoptInt(sideFD, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1); err != nil {
+	if err = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1); err != nil {
 		return os.NewSyscallError("setsockopt", err)
 	}
-	if l.engine, err = bindEngine(l.addr, o.Log); err != nil {
+	l.side.closing = &l.closing
+	if l.side.inbox, err = l.openInbox(fd); err != nil {
 		return err
 	}
-	if err = steer(sideFD); err != nil {
-		o.Log.Warn().Err(err).Msg("cannot give handshakes their own socket: on a host with several addresses, listen on one of them")
+	if l.side.wakeFD, err = l.own(unix.Eventfd(0, unix.EFD_CLOEXEC)); err != nil {
+		return os.NewSyscallError("eventfd", err)
 	}
-	gameFD, err := l.own(l.engine.handle.Dup())
+	l.side.alarm, err = alarm.New()
+	return err
+}
+
+// attachSteering returns how many lanes to open, and whether each gets the sessions of one worker.
+func (l *fastListener) attachSteering(o Options) (lanes int, ofWorkers bool) {
+	fd := l.side.inbox.fd
+	if o.Workers <= maxLanes {
+		table, err := steer.Attach(fd, o.Workers, steer.Options{MaxSessions: o.MaxSessions})
+		if err == nil && table.Exact() {
+			l.steering = table
+			return o.Workers, true
+		}
+	}
+	lanes = min((o.Workers+workersPerSharedLane-1)/workersPerSharedLane, maxLanes)
+	table, err := steer.Attach(fd, lanes, steer.Options{Classic: true})
 	if err != nil {
+		o.Log.Warn().Err(err).Msg("cannot give handshakes their own socket: on a host with several addresses, listen on one of them")
+		return 1, false
+	}
+	l.steering = table
+	return lanes, false
+}
+
+func (l *fastListener) openLane(o Options) (err error) {
+	lane := &lane{worker: AnyWorker, origin: l.origin, closing: &l.closing}
+	if lane.engine, err = bindEngine(l.addr, lane, o.Log); err != nil {
 		return err
 	}
-	sizeBuffer(gameFD, unix.SO_RCVBUF, "", o.BufferBytes, zerolog.Nop()) // the side socket has warned already
-	if l.side, err = newPump(sideFD, &l.closing); err != nil {
-		return err
+	l.lanes = append(l.lanes, lane)
+	for socket, inbox := range []**inbox{&lane.ordinary, &lane.prompt} {
+		fd, err := l.own(lane.engine.duplicate(socket))
+		if err != nil {
+			return err
+		}
+		sizeBuffer(fd, unix.SO_RCVBUF, "", o.BufferBytes, zerolog.Nop()) // the side socket has warned already
+		if *inbox, err = l.openInbox(fd); err != nil {
+			return err
+		}
 	}
-	if l.game, err = newPump(gameFD, &l.closing); err != nil {
-		return err
-	}
-	l.engine.pump = l.game
-	_, err = unix.GetsockoptInt(sideFD, unix.IPPROTO_UDP, unix.UDP_SEGMENT)
-	l.segmenting.Store(err == nil)
-	return nil
+	lane.doorbell, err = newDoorbell(lane.prompt.fd)
+	return err
+}
+
+func (l *fastListener) openInbox(fd int) (*inbox, error) {
+	l.sockets = append(l.sockets, fd)
+	return newInbox(fd, l.origin)
 }
 
 func (l *fastListener) own(fd int, err error) (int, error) {
@@ -96,14 +164,42 @@ func (l *fastListener) own(fd int, err error) (int, error) {
 }
 
 func (l *fastListener) Addr() netip.AddrPort { return l.addr }
-func (l *fastListener) Drain()               { l.game.drainIfPausing() }
 func (l *fastListener) NewSender() Sender    { return newBatchSender(l) }
 func (l *fastListener) SendErrors() uint64   { return l.sendErrors.Load() }
 func (l *fastListener) Close() error         { return l.close() }
 
+func (l *fastListener) lanesAreShared() bool { return l.lanes[0].worker == AnyWorker }
+
+func (l *fastListener) Drain(worker int) {
+	if !l.lanesAreShared() {
+		l.lanes[worker].drainIfHeld()
+		return
+	}
+	// Workers that tick together begin with different lanes, and so share the reading.
+	for i := range l.lanes {
+		l.lanes[(worker+i)%len(l.lanes)].drainIfHeld()
+	}
+}
+
+func (l *fastListener) Assign(session uint64, worker int) {
+	if !l.lanesAreShared() {
+		l.steering.Assign(session, worker)
+	}
+}
+
+func (l *fastListener) Forget(session uint64) {
+	if !l.lanesAreShared() {
+		l.steering.Forget(session)
+	}
+}
+
 func (l *fastListener) KernelDrops() uint64 {
 	var drops uint64
-	l.whileOpen(func() { drops = rawudp.Drops(l.game.fd) + rawudp.Drops(l.side.fd) })
+	l.whileOpen(func() {
+		for _, fd := range l.sockets {
+			drops += rawudp.Drops(fd)
+		}
+	})
 	return l.drops.raise(drops)
 }
 
@@ -120,59 +216,47 @@ func (l *fastListener) Serve(h Handler) error {
 	if l.served.Swap(true) {
 		return errServedTwice
 	}
-	sideErr := make(chan error, 1)
+	ended := make(chan error, 1+len(l.lanes))
+	started := false
 	l.whileOpen(func() {
-		l.game.handler, l.side.handler = h, h
-		l.engine.release <- gnet.None
-		l.sideDone.Go(func() { sideErr <- l.readSide() })
+		started = true
+		l.sideDone.Go(func() { ended <- l.side.serve(h) })
+		for _, lane := range l.lanes {
+			lane.handler = h
+			lane.engine.start(ended)
+		}
 	})
 	var err error
-	select {
-	case err = <-sideErr:
-	case <-l.engine.done:
-		err = l.engine.err
+	if started {
+		err = <-ended
 	}
 	if l.closing.Load() {
 		err = nil
 	} else if err == nil {
 		err = errors.New("the event loop stopped") // gnet gives the cause only to its logger
 	}
-	_ = l.Close() // one socket is of no use without the other; a caller's Close gets the same result
+	_ = l.Close() // one socket is of no use without the others; a caller's Close gets the same result
 	if err != nil {
 		return fmt.Errorf("receive on %s: %w", l.addr, err)
 	}
 	return nil
 }
 
-func (l *fastListener) readSide() error {
-	watched := []unix.PollFd{{Fd: int32(l.side.fd), Events: unix.POLLIN}, {Fd: int32(l.wakeFD), Events: unix.POLLIN}}
-	for !l.closing.Load() {
-		if _, err := unix.Poll(watched, -1); err != nil && !errors.Is(err, unix.EINTR) {
-			return os.NewSyscallError("poll", err)
-		}
-		if err := l.side.run(nil); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (l *fastListener) shutDown() (err error) {
-	if l.game != nil {
-		l.KernelDrops()
-	}
+	l.KernelDrops()
 	l.descriptors.Lock()
 	l.closing.Store(true)
 	l.descriptors.Unlock()
-	if l.engine != nil {
-		_, err = unix.Write(l.wakeFD, []byte{1, 0, 0, 0, 0, 0, 0, 0})
-		l.engine.stop()
-		l.sideDone.Wait()
+	for _, lane := range l.lanes {
+		err = errors.Join(err, lane.close())
 	}
-	for _, p := range []*pump{l.game, l.side} {
-		if p != nil {
-			err = errors.Join(err, p.timer.file.Close())
-		}
+	if l.side.alarm != nil {
+		err = errors.Join(err, l.side.interrupt())
+		l.sideDone.Wait()
+		l.side.alarm.Close()
+	}
+	if l.steering != nil {
+		err = errors.Join(err, l.steering.Close())
 	}
 	for _, fd := range l.owned {
 		err = errors.Join(err, unix.Close(fd))

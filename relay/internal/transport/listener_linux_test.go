@@ -8,11 +8,12 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/panjf2000/gnet/v2/pkg/logging"
 	"github.com/rs/zerolog"
 	"golang.org/x/sys/unix"
+
+	"github.com/tickrelay/tickrelay/internal/session"
 )
 
 func openFast(t testing.TB) *fastListener {
@@ -33,10 +34,10 @@ func TestRepliesLeaveFromTheDialledAddress(t *testing.T) {
 			for _, host := range hosts[o.Address] {
 				dialled := netip.MustParseAddr(host)
 				p := dial(t, netip.AddrPortFrom(dialled, l.Addr().Port()))
-				for _, first := range []byte{0x80, 0x08, 0x77} {
-					p.write([]byte{first})
+				for _, first := range []byte{0x80, 0x08, 0x73, 0x77} {
+					p.write(numbered(first, 0))
 					want := Path{p.path.Remote, dialled}
-					if first&sideBits == 0 && !o.Portable {
+					if first&(session.FlagLong|session.FlagAstray) == 0 && !o.Portable {
 						want.Local = netip.Addr{} // it came through gnet
 					}
 					if d := next(t, got); d.Path != want {
@@ -77,9 +78,13 @@ func TestHandshakeFloodSparesGameTraffic(t *testing.T) {
 		p.write(numbered(0x80, i))
 	}
 	waitFor(t, "a full buffer", func() bool { return l.KernelDrops() > 0 })
-	p.write([]byte{1})
-	for got := collect(t, l); next(t, got).Data[0] != 1; {
-		continue
+	p.write(numbered(1, 0))
+	p.write(numbered(session.FlagPrompt, 1))
+	got := collect(t, l)
+	for missing := 2; missing > 0; {
+		if next(t, got).Data[0] != 0x80 {
+			missing--
+		}
 	}
 }
 
@@ -125,82 +130,20 @@ func TestGnetStaysSilentAndKeepsItsLogger(t *testing.T) {
 
 func TestFailedLoopIsAnError(t *testing.T) {
 	for first, broken := range map[byte]func(*fastListener) int{
-		0x01: func(l *fastListener) int { return l.game.fd },
-		0x80: func(l *fastListener) int { return l.side.fd },
+		0x01:               func(l *fastListener) int { return l.lanes[0].ordinary.fd },
+		session.FlagPrompt: func(l *fastListener) int { return l.lanes[0].prompt.fd },
+		0x80:               func(l *fastListener) int { return l.side.inbox.fd },
 	} {
 		l := openFast(t)
-		dial(t, l.Addr()).write([]byte{first})
+		dial(t, l.Addr()).write(numbered(first, 0))
 		notSocket, err := os.Open(os.DevNull)
 		check(t, err)
 		check(t, unix.Dup3(int(notSocket.Fd()), broken(l), unix.O_CLOEXEC))
 		check(t, notSocket.Close())
 		done := make(chan error, 1)
-		go func() { done <- l.Serve(handlerFunc(func([]Datagram) bool { return false })) }()
+		go func() { done <- l.Serve(handlerFunc(func([]Datagram) {})) }()
 		if err := next(t, done); err == nil || !strings.Contains(err.Error(), "recvmmsg") {
 			t.Errorf("got %v", err)
 		}
-	}
-}
-
-func TestDrainReadsOnlyDuringAPause(t *testing.T) {
-	l := openFast(t)
-	received, p, data := 0, dial(t, l.Addr()), []byte{1}
-	l.game.handler = handlerFunc(func(batch []Datagram) bool { received += len(batch); return false })
-	p.write(data)
-	if l.Drain(); received != 0 {
-		t.Fatal("Drain read while the loop was not pausing")
-	}
-	l.game.pausing.Store(true)
-	waitFor(t, "Drain to read", func() bool { l.Drain(); return received == 1 })
-
-	s := l.NewSender()
-	if n := testing.AllocsPerRun(20, func() {
-		for range 100 {
-			p.write(data)
-			queue(s, p.path, data)
-		}
-		s.Flush()
-		l.Drain()
-	}); n != 0 || received < 100 {
-		t.Errorf("%v allocations a round, with %d datagrams read", n, received)
-	}
-}
-
-func TestPauseWaitsAndAllocatesNothing(t *testing.T) {
-	p, start := openFast(t).game, time.Now()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if n := testing.AllocsPerRun(50, func() { check(t, p.rest(shortPause)) }); n != 0 {
-		t.Errorf("%v allocations a pause", n)
-	}
-	if took := time.Since(start); took < 50*shortPause {
-		t.Errorf("50 pauses took only %v", took)
-	}
-}
-
-func TestModeration(t *testing.T) {
-	var m moderator
-	var now time.Duration
-	arrive := func(gap, span time.Duration) (everLoaded bool) {
-		for end := now + span; now < end; now += gap {
-			m.record(now, 1, false)
-			everLoaded = everLoaded || m.loaded()
-		}
-		return everLoaded
-	}
-	if arrive(2*time.Millisecond, time.Second) {
-		t.Error("paused at 500 datagrams a second")
-	}
-	if arrive(time.Millisecond/2, time.Second); !m.loaded() || m.pause(now, 4) != longPause {
-		t.Error("no long pause at 2,000 datagrams a second")
-	}
-	if m.pause(now, crowdedDrain) != shortPause || m.pause(now, maxDrain) != 0 {
-		t.Error("a filling buffer does not shorten the pause")
-	}
-	if m.record(now, 1, true); m.pause(now, 4) != shortPause || m.pause(now+promptHold, 4) != longPause {
-		t.Error("a prompt datagram does not shorten the pause for just promptHold")
-	}
-	if m.record(now+time.Minute, 1, false); m.loaded() {
-		t.Error("still pausing after a silence")
 	}
 }

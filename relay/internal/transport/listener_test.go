@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/tickrelay/tickrelay/internal/session"
 )
 
 const patience = 20 * time.Second
@@ -21,9 +23,10 @@ const patience = 20 * time.Second
 // Importing gnet starts the goroutines of its worker pool.
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
 
-type handlerFunc func([]Datagram) bool
+type handlerFunc func([]Datagram)
 
-func (f handlerFunc) Datagrams(batch []Datagram) bool { return f(batch) }
+func (f handlerFunc) Datagrams(batch []Datagram) { f(batch) }
+func (handlerFunc) Patience(int) time.Duration   { return 2 * time.Millisecond }
 
 func bothPaths(t *testing.T, test func(*testing.T, Options)) {
 	t.Run("native", func(t *testing.T) { test(t, Options{Address: "127.0.0.1:0"}) })
@@ -45,7 +48,7 @@ func open(t testing.TB, o Options) Listener {
 	return l
 }
 
-func serve(t testing.TB, l Listener, h handlerFunc) {
+func serve(t testing.TB, l Listener, h Handler) {
 	done := make(chan error, 1)
 	go func() { done <- l.Serve(h) }()
 	t.Cleanup(func() { check(t, errors.Join(l.Close(), <-done)) })
@@ -53,14 +56,17 @@ func serve(t testing.TB, l Listener, h handlerFunc) {
 
 func collect(t *testing.T, l Listener) <-chan Datagram {
 	got := make(chan Datagram, 4096)
-	serve(t, l, func(batch []Datagram) bool {
+	serve(t, l, copyTo(got))
+	return got
+}
+
+func copyTo(got chan<- Datagram) handlerFunc {
+	return func(batch []Datagram) {
 		for _, d := range batch {
-			got <- Datagram{d.Path, bytes.Clone(d.Data)}
+			got <- Datagram{d.Path, bytes.Clone(d.Data), d.Waited}
 			clear(d.Data)
 		}
-		return false
-	})
-	return got
+	}
 }
 
 func next[T any](t *testing.T, from <-chan T) (value T) {
@@ -129,15 +135,20 @@ func sized(sizes ...int) (datagrams [][]byte) {
 	return datagrams
 }
 
-func numbered(first byte, n int) []byte {
-	return binary.BigEndian.AppendUint32([]byte{first}, uint32(n))
+// numbered returns a packet of session 0.
+func numbered(first byte, n int) []byte { return packetOf(0, first, n) }
+
+func packetOf(id uint64, first byte, n int) []byte {
+	packet := binary.LittleEndian.AppendUint64([]byte{first}, id)
+	packet = append(packet, make([]byte, session.MinClientPacket-len(packet))...)
+	return binary.BigEndian.AppendUint32(packet, uint32(n))
 }
 
 func TestEveryLengthIsPassedOn(t *testing.T) {
 	bothPaths(t, func(t *testing.T, o Options) {
 		l := open(t, o)
 		got, p := collect(t, l), dial(t, l.Addr())
-		for _, first := range []byte{0x01, 0x80} {
+		for _, first := range []byte{0x01, session.FlagPrompt, 0x80} {
 			for _, size := range []int{0, 1, 1200, 1201, 9000} {
 				data := bytes.Repeat([]byte{first}, size)
 				p.write(data)
@@ -157,7 +168,7 @@ func TestOrderHoldsUnderLoadWithDrain(t *testing.T) {
 		var drainer sync.WaitGroup
 		drainer.Go(func() {
 			for !stop.Load() {
-				l.Drain()
+				l.Drain(0)
 				time.Sleep(50 * time.Microsecond)
 			}
 		})
@@ -238,11 +249,10 @@ func TestCloseAtAnyMoment(t *testing.T) {
 				check(t, l.Close())
 			}
 			all.Go(func() {
-				if err := l.Serve(handlerFunc(func([]Datagram) bool {
+				if err := l.Serve(handlerFunc(func([]Datagram) {
 					if closed.Load() {
 						t.Error("the handler ran after Close")
 					}
-					return false
 				})); err != nil {
 					t.Error(err)
 				}
@@ -251,7 +261,7 @@ func TestCloseAtAnyMoment(t *testing.T) {
 			for range 2 {
 				all.Go(func() { _ = l.Close(); closed.Store(true) })
 			}
-			all.Go(func() { queue(s, p.path, sized(5)...); s.Flush(); l.Drain(); l.KernelDrops() })
+			all.Go(func() { queue(s, p.path, sized(5)...); s.Flush(); l.Drain(0); l.KernelDrops() })
 			all.Wait()
 		}
 	})

@@ -2,18 +2,34 @@ package transport
 
 import "time"
 
-// Pace lets a reader of streams pause between its batches as a reader of datagrams does.
-type Pace struct{ moderator moderator }
+const (
+	// streamPause is the most that an urgent message waits on a transport that cannot tell it apart unread.
+	streamPause = 2 * time.Millisecond
+	// promptHold is how long such a message keeps the pauses short.
+	promptHold = time.Second
+)
+
+// Pace tells a reader of streams how long to pause between its batches.
+type Pace struct {
+	reads       stream
+	promptUntil time.Duration
+}
 
 // Record notes a batch of so many reads. now is since any fixed moment in the past.
 func (p *Pace) Record(now time.Duration, reads int, prompt bool) {
-	p.moderator.record(now, reads, prompt)
+	p.reads.record(now, reads)
+	if prompt {
+		p.promptUntil = now + promptHold
+	}
 }
 
 // Pause returns how long to leave the sockets alone, or zero while traffic is light.
 func (p *Pace) Pause(now time.Duration) time.Duration {
-	if !p.moderator.loaded() {
+	switch {
+	case !p.reads.dense():
 		return 0
+	case now < p.promptUntil:
+		return shortPause
 	}
-	return p.moderator.pause(now, 0)
+	return streamPause
 }

@@ -50,7 +50,9 @@ func listenPortable(conn *net.UDPConn, o Options) (Listener, error) {
 }
 
 func (l *portableListener) Addr() netip.AddrPort { return l.addr }
-func (l *portableListener) Drain()               {}
+func (l *portableListener) Drain(int)            {}
+func (l *portableListener) Assign(uint64, int)   {}
+func (l *portableListener) Forget(uint64)        {}
 func (l *portableListener) NewSender() Sender    { return &portableSender{listener: l} }
 func (l *portableListener) KernelDrops() uint64  { return l.drops.raise(portableDrops(l.conn)) }
 func (l *portableListener) SendErrors() uint64   { return l.sendErrors.Load() }
@@ -76,7 +78,7 @@ func (l *portableListener) Serve(h Handler) error {
 			continue
 		}
 		failures = 0
-		batch[0] = Datagram{Path{unmapped(from), parseLocal(control[:controlLen])}, data[:min(n, datagramRoom)]}
+		batch[0] = Datagram{Path: Path{unmapped(from), parseLocal(control[:controlLen])}, Data: data[:min(n, datagramRoom)]}
 		h.Datagrams(batch)
 	}
 }

@@ -9,9 +9,11 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tickrelay/tickrelay/internal/session"
 )
 
-// sourceVariable tells a child process where to send, and how many datagrams.
+// sourceVariable tells a child process where to send, how many datagrams, and with which flags.
 const sourceVariable = "UDPIO_BENCHMARK_SOURCE"
 
 // BenchmarkReceive reports the receiver's CPU for datagrams that arrive one by
@@ -25,9 +27,13 @@ func BenchmarkReceive(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			l := open(b, Options{Address: "127.0.0.1:0", Portable: name == "portable"})
 			var received atomic.Int64
-			serve(b, l, func(batch []Datagram) bool { received.Add(int64(len(batch))); return name == "prompt" })
+			serve(b, l, handlerFunc(func(batch []Datagram) { received.Add(int64(len(batch))) }))
+			var flags byte
+			if name == "prompt" {
+				flags = session.FlagPrompt
+			}
 			source := exec.Command(os.Args[0], "-test.run=^$", "-test.bench=^BenchmarkReceive$", "-test.benchtime=1x")
-			source.Env = append(os.Environ(), fmt.Sprintf("%s=%d %d", sourceVariable, l.Addr().Port(), b.N))
+			source.Env = append(os.Environ(), fmt.Sprintf("%s=%d %d %d", sourceVariable, l.Addr().Port(), b.N, flags))
 			start := cpuNanoseconds(b)
 			check(b, source.Run())
 			waitFor(b, "every datagram", func() bool { return received.Load() == int64(b.N) })
@@ -39,10 +45,11 @@ func BenchmarkReceive(b *testing.B) {
 func runSource(b *testing.B, order string) {
 	var port uint16
 	var count int
-	_, err := fmt.Sscan(order, &port, &count)
+	var flags byte
+	_, err := fmt.Sscan(order, &port, &count, &flags)
 	check(b, err)
 	p := dial(b, netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), port))
-	data, gap := make([]byte, 64), unix.NsecToTimespec(100_000)
+	data, gap := numbered(flags, 0), unix.NsecToTimespec(100_000)
 	for range count {
 		p.write(data)
 		_ = unix.Nanosleep(&gap, nil)

@@ -73,7 +73,7 @@ func (s *batchSender) Flush() {
 // writeQueued gets past at least one message with each call, so no error can make it spin.
 func (s *batchSender) writeQueued() {
 	for rest := s.messages; len(rest) > 0; {
-		sent, err := s.write(s.listener.side.fd, rest)
+		sent, err := s.write(s.listener.side.inbox.fd, rest)
 		if err != nil {
 			s.handleFailure(&rest[0], err)
 			sent = 1
@@ -104,7 +104,7 @@ func (s *batchSender) writeUnsegmented(m *rawudp.Message) (sentAll bool) {
 	sentAll, s.single[0] = true, *m
 	for datagram := range slices.Chunk(m.Data, m.Segment) {
 		s.single[0].Data = datagram
-		if _, err := s.write(s.listener.side.fd, s.single[:]); err != nil {
+		if _, err := s.write(s.listener.side.inbox.fd, s.single[:]); err != nil {
 			s.listener.sendErrors.Add(1)
 			sentAll = false
 		}

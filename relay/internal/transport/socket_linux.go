@@ -12,10 +12,10 @@ import (
 	"github.com/tickrelay/tickrelay/internal/rawudp"
 )
 
-// sideBits, in a datagram's first byte, mark a handshake or a client that has lost contact.
-const sideBits = 0x88
-
-func parseLocal(control []byte) netip.Addr { return rawudp.ParseLocal(control) }
+func parseLocal(control []byte) netip.Addr {
+	local, _ := rawudp.ParseControl(control)
+	return local
+}
 
 func appendSource(control []byte, local netip.Addr) []byte {
 	return rawudp.AppendSource(control, local)
@@ -63,18 +63,4 @@ func sizeBuffer(fd, option int, sysctl string, size int, log zerolog.Logger) {
 		log.Warn().Err(errors.Join(setErr, getErr)).Int("asked", size).Int("got", doubled/2).
 			Msgf("socket buffer is smaller than asked, so bursts may be dropped: raise it with sysctl -w %s=%d", sysctl, size)
 	}
-}
-
-// steer splits the port's traffic between its sockets, which are numbered in the
-// order of binding. An empty datagram fails the load, and so goes to the side.
-func steer(sideFD int) error {
-	const side, game = 0, 1
-	program := []unix.SockFilter{
-		{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_ABS, K: 0},
-		{Code: unix.BPF_JMP | unix.BPF_JSET | unix.BPF_K, K: sideBits, Jf: 1},
-		{Code: unix.BPF_RET | unix.BPF_K, K: side},
-		{Code: unix.BPF_RET | unix.BPF_K, K: game},
-	}
-	return unix.SetsockoptSockFprog(sideFD, unix.SOL_SOCKET, unix.SO_ATTACH_REUSEPORT_CBPF,
-		&unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]})
 }
