@@ -14,6 +14,7 @@ import (
 
 	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/flagvalue"
 	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/logging"
+	"github.com/tickrelay/tickrelay/internal/divert"
 	"github.com/tickrelay/tickrelay/relay"
 	"github.com/tickrelay/tickrelay/relay/ws"
 )
@@ -78,6 +79,12 @@ func (f *wsFlags) configure(config *relay.Config) error {
 	return nil
 }
 
+// secured returns a listener for TLS whose sockets the handler can read in batches and write directly.
+func secured(listener net.Listener, config *tls.Config) net.Listener {
+	config.DynamicRecordSizingDisabled = true // each record is a system call, and a client can use only whole messages
+	return tls.NewListener(divert.Listener{Listener: listener}, config)
+}
+
 func (f *wsFlags) start(_ context.Context, server *relay.Server, out *logging.Output) (func(), error) {
 	if f.Address == "" {
 		return nil, nil
@@ -92,7 +99,7 @@ func (f *wsFlags) start(_ context.Context, server *relay.Server, out *logging.Ou
 	}
 	scheme, bound := "ws", *listener.Addr().(*net.TCPAddr)
 	if f.certificate != nil {
-		scheme, listener = "wss", tls.NewListener(listener, f.certificate.tlsConfig(out.Log))
+		scheme, listener = "wss", secured(listener, f.certificate.tlsConfig(out.Log))
 	}
 	if bound.IP.IsUnspecified() {
 		bound.IP = net.IPv4(127, 0, 0, 1)
