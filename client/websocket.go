@@ -43,7 +43,7 @@ func (c *Client) dialWebSocket(ctx context.Context, url string) (net.Conn, error
 		_ = socket.CloseNow() // nothing was sent
 		return nil, fmt.Errorf("%s is a WebSocket, but not a relay's", url)
 	}
-	return wsconn.New(socket, tcp.LocalAddr(), tcp.RemoteAddr(), nil), nil
+	return wsconn.New(socket, tcp.LocalAddr(), tcp.RemoteAddr()), nil
 }
 
 // refusalIn tells a relay's reason from the error page of a proxy.

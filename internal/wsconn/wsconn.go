@@ -20,15 +20,15 @@ import (
 const Subprotocol = "tickrelay.datagrams.v1"
 
 const (
-	// writeQueue is a burst of the sender's budget. What does not fit is lost, and the sender slows down.
-	writeQueue = 256 << 10
-	// writePatience ends a connection whose peer has stopped reading, so that it cannot keep its queue for ever.
-	writePatience = 30 * time.Second
+	// WriteQueue is a burst of the sender's budget. What does not fit is lost, and the sender slows down.
+	WriteQueue = 256 << 10
+	// WritePatience ends a connection whose peer has stopped reading, so that it cannot keep its queue for ever.
+	WritePatience = 30 * time.Second
 	// closeGrace is how long the last datagrams, which say why a session ends, may take to leave.
 	closeGrace = 250 * time.Millisecond
 )
 
-// Conn is a WebSocket that behaves as a connected UDP socket, except that a read error is final.
+// Conn is a client's WebSocket that behaves as a connected UDP socket, except that a read error is final.
 // It has no deadlines.
 type Conn struct {
 	socket        *websocket.Conn
@@ -41,10 +41,10 @@ type Conn struct {
 	written       chan struct{}
 }
 
-// New takes over the socket. The account, which may be nil, is charged for what waits to be written.
-func New(socket *websocket.Conn, local, remote net.Addr, account datagram.Account) *Conn {
+// New takes over the socket.
+func New(socket *websocket.Conn, local, remote net.Addr) *Conn {
 	c := &Conn{
-		socket: socket, local: local, remote: remote, queue: datagram.NewQueue(writeQueue, account),
+		socket: socket, local: local, remote: remote, queue: datagram.NewQueue(WriteQueue, nil),
 		closing: make(chan struct{}), written: make(chan struct{}),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
@@ -58,7 +58,7 @@ func (c *Conn) writeQueued() {
 	defer c.queue.Close()
 	defer c.cancel()
 	defer c.socket.CloseNow() //nolint:errcheck // nobody is left to tell
-	stuck := time.AfterFunc(writePatience, c.cancel)
+	stuck := time.AfterFunc(WritePatience, c.cancel)
 	stuck.Stop()
 	for open := true; open; {
 		select {
@@ -73,7 +73,7 @@ func (c *Conn) writeQueued() {
 }
 
 func (c *Conn) writeWaiting(stuck *time.Timer) (ok bool) {
-	stuck.Reset(writePatience)
+	stuck.Reset(WritePatience)
 	defer stuck.Stop()
 	for datagram := range c.queue.Drain() {
 		if c.socket.Write(c.ctx, websocket.MessageBinary, datagram) != nil {
@@ -102,12 +102,9 @@ func (c *Conn) Read(b []byte) (int, error) {
 	return 0, err
 }
 
-// Push queues a copy of the datagram, or drops it and returns false. It never blocks.
-func (c *Conn) Push(datagram []byte) bool { return c.queue.Push(datagram) }
-
-// Write is Push, for a caller that treats a drop as the network's loss.
+// Write queues a copy of the datagram, or drops it as a network might. It never blocks.
 func (c *Conn) Write(datagram []byte) (int, error) {
-	c.Push(datagram)
+	c.queue.Push(datagram)
 	return len(datagram), nil
 }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/net/netutil"
+
 	"github.com/tickrelay/tickrelay/client"
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/relay"
@@ -127,4 +129,14 @@ func TestClientGoesOnToTheNextAddress(t *testing.T) {
 			t.Errorf("%q was accepted", list)
 		}
 	}
+}
+
+// wrappedURL serves the handler on connections that hide their sockets, so that every write waits in a queue.
+func (s *site) wrappedURL() string {
+	const ample = 100
+	web := httptest.NewUnstartedServer(s.handler)
+	web.Listener = netutil.LimitListener(web.Listener, ample)
+	web.Start()
+	s.Cleanup(web.Close)
+	return "ws" + strings.TrimPrefix(web.URL, "http")
 }

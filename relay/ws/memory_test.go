@@ -211,7 +211,7 @@ func TestDropsOfTheDatagramQueueAreCounted(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, relay.Config{UploadRate: 16 << 20}, ws.Config{MaxBuffered: 1})
 	sender := s.udpMember()
-	receiver := s.member(s.url, client.Config{})
+	receiver := s.member(s.wrappedURL(), client.Config{})
 	check(t, sender.Send(s.ctx, codec.Message{Data: make([]byte, 100<<10), Mode: codec.Ordered}))
 	s.await(receiver, client.Message)
 	if s.server.Stats().Drops["websocket_queue"] == 0 {

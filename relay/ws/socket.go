@@ -12,6 +12,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/relay/internal/websock"
 )
 
 const (
@@ -153,17 +154,23 @@ func (s *socket) ping(ctx context.Context, giveUp func()) {
 
 // closeWith puts the reason in the close frame, and waits briefly for the peer's.
 func closeWith(conn *websocket.Conn, reason *codec.Error) {
-	status := websocket.StatusPolicyViolation
+	status, text := closeFrame(reason)
+	_ = conn.Close(websocket.StatusCode(status), strings.ToValidUTF8(text[:min(len(text), maxCloseReason)], "")) // the peer may be gone
+}
+
+func closeSocket(conn *websock.Conn, reason *codec.Error) { conn.Close(closeFrame(reason)) }
+
+func closeFrame(reason *codec.Error) (status websock.Status, text string) {
+	status = websock.PolicyViolation
 	switch reason.Reason {
 	case codec.Left, codec.Redirected:
-		status = websocket.StatusNormalClosure
+		status = websock.Normal
 	case codec.Shutdown:
-		status = websocket.StatusGoingAway
+		status = websock.GoingAway
 	case codec.MessageTooLarge:
-		status = websocket.StatusMessageTooBig
+		status = websock.TooBig
 	}
-	text := "tickrelay " + reason.Error()                                                  // a proxy closes with words of its own
-	_ = conn.Close(status, strings.ToValidUTF8(text[:min(len(text), maxCloseReason)], "")) // the peer may be gone
+	return status, "tickrelay " + reason.Error() // a proxy closes with words of its own
 }
 
 // serveCommands reads a connection, and hands its commands to its session's gateway.

@@ -18,12 +18,14 @@ import (
 
 	"github.com/coder/websocket"
 	"github.com/rs/zerolog"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/wsconn"
 	"github.com/tickrelay/tickrelay/relay"
 	"github.com/tickrelay/tickrelay/relay/internal/meter"
 	"github.com/tickrelay/tickrelay/relay/internal/seam"
+	"github.com/tickrelay/tickrelay/relay/internal/websock"
 )
 
 const (
@@ -81,6 +83,7 @@ type Handler struct {
 	cancel    context.CancelFunc
 	running   sync.WaitGroup
 
+	sockets websock.Server
 	places  places
 	secrets secrets
 }
@@ -113,9 +116,15 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer place.release()
+	if wantsDatagrams(r) {
+		if conn, err := h.sockets.Accept(w, r, wsconn.Subprotocol); err == nil {
+			h.serveDatagrams(conn, remote)
+		}
+		return
+	}
 	s := newSocket(remote, place)
 	conn, err := websocket.Accept(strictEnd{w}, r, &websocket.AcceptOptions{
-		Subprotocols:       []string{subprotocol, wsconn.Subprotocol},
+		Subprotocols:       []string{subprotocol},
 		InsecureSkipVerify: true, // the origin is checked above, with a reason
 		OnPongReceived:     func(context.Context, []byte) { s.hear() },
 	})
@@ -124,11 +133,15 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer conn.CloseNow() //nolint:errcheck // nobody is left to tell
 	s.conn = conn
-	if conn.Subprotocol() == wsconn.Subprotocol {
-		h.serveDatagrams(conn, remote)
-	} else {
-		h.serveCommands(s)
+	h.serveCommands(s)
+}
+
+// wantsDatagrams reports whether a client offers that subprotocol, and not the preferred one.
+func wantsDatagrams(r *http.Request) bool {
+	offers := func(name string) bool {
+		return httpguts.HeaderValuesContainsToken(r.Header.Values("Sec-WebSocket-Protocol"), name)
 	}
+	return offers(wsconn.Subprotocol) && !offers(subprotocol)
 }
 
 func (h *Handler) refuse(w http.ResponseWriter, remote netip.AddrPort, status int, refusal *codec.Error) {
