@@ -21,6 +21,7 @@ type entry struct {
 	exists    bool // false from a deletion until that is shown
 	moved     bool // more than its value changed, or not by its owner
 	orphan    bool // kept while the room had no host
+	echoed    bool // its owner has been sent it, which the one who created it otherwise never is
 }
 
 func (e *entry) id() codec.StateID { return e.shown.ID }

@@ -42,6 +42,9 @@ func (r *Room) Join(now time.Duration, queue *backpressure.Queue, profile Profil
 	}
 	id, seat := r.seats.take()
 	m := &Member{room: r, queue: queue, id: id, profile: profile, joinedAt: r.ticker.tick, reader: feed.Reader{Log: &r.log, Seat: seat}}
+	if recipient, says := profile.Data.(feed.Recipient); says {
+		m.needsRemovals = recipient.NeedsRemovals()
+	}
 	wasDeserted := r.host == 0
 	if wasDeserted {
 		r.host = id

@@ -89,6 +89,7 @@ func (r *Room) part(now time.Duration, leaver *Member) {
 	r.leaving--
 	leaver.forgetIntroduction()
 	r.pushLastState(now, leaver)
+	r.pushRemovals(now, leaver)
 	left := r.encode(&codec.Control{Op: codec.OpMemberLeft, Member: leaver.id, Reason: leaver.leaving})
 	r.offer(left, r.members, func(m *Member) { m.queue.PushParting(now, left.All(), leaver.id) })
 	left.Release()
@@ -100,7 +101,7 @@ func (r *Room) part(now time.Duration, leaver *Member) {
 
 // pushLastState encodes a leaver's last values once, and sends them reliably to those who may lack them.
 func (r *Room) pushLastState(now time.Duration, leaver *Member) {
-	shown := slices.DeleteFunc(slices.Clone(leaver.owned), func(e *entry) bool { return !e.shown.IsShown() })
+	shown := leaver.shownEntries()
 	slices.SortStableFunc(shown, func(a, b *entry) int {
 		return cmp.Or(cmp.Compare(a.shown.Options.Group, b.shown.Options.Group), cmp.Compare(a.shown.Written, b.shown.Written))
 	})
@@ -134,5 +135,45 @@ func (r *Room) lastStateRun(now time.Duration, entries []*entry) *codec.Run {
 	}
 	run.Meter(r.meter().Used)
 	r.ticker.spend(run.Size() / bytesPerWork)
+	return run
+}
+
+func (m *Member) shownEntries() []*entry {
+	return slices.DeleteFunc(slices.Clone(m.owned), func(e *entry) bool { return !e.shown.IsShown() })
+}
+
+// pushRemovals names a leaver's entries, encoded once, to the members whose clients cannot work them out.
+func (r *Room) pushRemovals(now time.Duration, leaver *Member) {
+	if len(leaver.owned) == 0 || !slices.ContainsFunc(r.members, func(m *Member) bool { return m.needsRemovals }) {
+		return
+	}
+	shown := leaver.shownEntries()
+	slices.SortFunc(shown, func(a, b *entry) int {
+		return cmp.Or(
+			cmp.Compare(a.shown.Options.Group, b.shown.Options.Group), cmp.Compare(a.id().Origin, b.id().Origin), cmp.Compare(a.id().Key, b.id().Key))
+	})
+	r.ticker.spend(len(shown) * workPerEntry)
+	for len(shown) > 0 {
+		run, group := r.removalRun(shown), shown[0].shown.Options.Group
+		r.offer(run, r.members, func(m *Member) {
+			if m.needsRemovals && m.mayHold(group) {
+				m.queue.PushParting(now, run.All(), leaver.id)
+			}
+		})
+		shown = shown[run.Len():]
+		run.Release()
+	}
+}
+
+// removalRun encodes the removal of the first entry, and of as many of the next as have its group.
+func (r *Room) removalRun(entries []*entry) *codec.Run {
+	run := codec.NewTickRun(codec.KindState, 0, r.ticker.tick)
+	for _, e := range entries {
+		if e.shown.Options.Group != entries[0].shown.Options.Group || run.Size() >= runTarget {
+			break
+		}
+		run.AppendState(&codec.State{ID: e.id(), Owner: e.id().Origin, Removed: true})
+	}
+	run.Meter(r.meter().Used)
 	return run
 }

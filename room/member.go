@@ -37,13 +37,14 @@ type Member struct {
 	receiver receiver
 	notices  notices
 
-	profile      Profile
-	introduction *codec.Run // nil until a join needs it, and after it has become untrue
-	joinedAt     uint64     // tick
-	leaving      codec.Reason
-	parting      partingStep
-	syncing      bool
-	away         bool
+	profile       Profile
+	introduction  *codec.Run // nil until a join needs it, and after it has become untrue
+	joinedAt      uint64     // tick
+	leaving       codec.Reason
+	parting       partingStep
+	syncing       bool
+	away          bool
+	needsRemovals bool // see feed.Recipient
 }
 
 // lag is what a member lacks of the room's state.

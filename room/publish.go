@@ -92,14 +92,16 @@ func (r *Room) publish(e *entry) {
 // publishMove sees to those whom the entry's shared run will not reach: its owners, old and new, and the
 // members of a group that it leaves.
 func (r *Room) publishMove(e *entry) {
+	wasEchoed := e.echoed
 	if e.exists {
 		r.tellOwner(e.holder, e)
+		e.echoed = true
 	}
 	if !e.shown.IsShown() {
 		return
 	}
 	if !e.exists || e.shown.Owner != e.holder.id {
-		r.tellOwner(r.Member(e.shown.Owner), e)
+		r.tellFormerOwner(e, wasEchoed)
 	}
 	if !e.exists || e.options.Group != e.shown.Options.Group {
 		r.state.board.Hide(&e.shown)
@@ -107,8 +109,16 @@ func (r *Room) publishMove(e *entry) {
 	}
 }
 
+// tellFormerOwner spares a client the removal of an entry of which it has no copy.
+func (r *Room) tellFormerOwner(e *entry, hasCopy bool) {
+	former := r.Member(e.shown.Owner)
+	if former != nil && (hasCopy || e.exists && former.isSubscribed(e.options.Group)) {
+		r.tellOwner(former, e)
+	}
+}
+
 func (r *Room) tellOwner(owner *Member, e *entry) {
-	if owner != nil && owner.isPresent() {
+	if owner.isPresent() {
 		owner.queue.MarkState(e.id())
 		r.counts.Deliveries++
 	}

@@ -24,6 +24,8 @@ type rig struct {
 	limits  *room.Limits
 	now     time.Duration
 	clients []*client
+
+	profileData any // of those who arrive
 }
 
 // newRig fails the test at its end unless closing the room has given back all memory.
@@ -84,7 +86,7 @@ func (r *rig) arrive(properties codec.Properties) *client {
 	r.t.Helper()
 	c := &client{Link: fakelink.New(time.Second), rig: r, roster: map[codec.MemberID]codec.Properties{}, entries: map[codec.StateID]seenEntry{}}
 	var err error
-	if c.member, err = r.Join(r.now, &c.Queue, room.Profile{Properties: properties}, 1, codec.RoomInfo{}); err != nil {
+	if c.member, err = r.Join(r.now, &c.Queue, room.Profile{Properties: properties, Data: r.profileData}, 1, codec.RoomInfo{}); err != nil {
 		r.t.Fatal(err)
 	}
 	c.id = c.member.ID()
@@ -124,6 +126,7 @@ type client struct {
 	history        []string // control messages and messages, in short
 	notices        []codec.Control
 	valuesSent     int // to it, new or not
+	removalsSent   []codec.StateID
 	credit         int
 }
 
@@ -205,6 +208,9 @@ func (c *client) receiveState(f *fakelink.Frame, body []byte) ([]byte, error) {
 		e.packet = c.packets
 	}
 	c.valuesSent++
+	if e.Removed {
+		c.removalsSent = append(c.removalsSent, e.ID)
+	}
 	old, known := c.entries[e.ID]
 	overtaken := e.stamp < old.stamp || e.stamp == old.stamp && e.packet < old.packet
 	if overtaken || !e.Removed && !c.knows(e.Owner) {

@@ -462,3 +462,40 @@ func TestRemovalsThatWaitForAPartingAreNotAllReadAtOnce(t *testing.T) {
 	r.run(3)
 	m[2].wantView(values{})
 }
+
+// recordless stands for a client that does not remember who owns an entry.
+type recordless struct{}
+
+func (recordless) NeedsRemovals() bool { return true }
+
+func TestLeaversEntriesAreNamedOnlyToThoseWhoKeepNoRecord(t *testing.T) {
+	r := newRig(t, nil)
+	m := r.members(2)
+	r.profileData = recordless{}
+	browser := r.members(1)[0]
+	m[0].write(m[0].key(0), "seen", nil)
+	m[0].write(m[0].key(1), "unseen", &codec.StateOptions{Group: 5})
+	m[0].write(m[0].key(2), "kept", &codec.StateOptions{Keep: true})
+	r.run(2)
+	m[0].leave(false)
+	r.run(2)
+	if want := []codec.StateID{m[0].key(0)}; !slices.Equal(browser.removalsSent, want) || len(m[1].removalsSent) > 0 {
+		t.Errorf("sent the removals %v and %v, want %v and none", browser.removalsSent, m[1].removalsSent, want)
+	}
+}
+
+func TestOwnerIsSentARemovalOnlyOfWhatItWasSent(t *testing.T) {
+	r := newRig(t, nil)
+	m := r.members(2)
+	m[0].fill(2, "value", nil)
+	r.run(1)
+	r.want(m[0].askAbout(codec.OpGiveState, m[0].key(1), m[1].id), nil)
+	r.run(1)
+	r.want(m[0].askAbout(codec.OpDeleteState, m[0].key(0), 0), nil)
+	r.run(1)
+	r.want(m[1].askAbout(codec.OpDeleteState, m[0].key(1), 0), nil)
+	r.run(1)
+	if want := []codec.StateID{m[0].key(1)}; !slices.Equal(m[0].removalsSent, want) || len(m[1].removalsSent) != 2 {
+		t.Errorf("sent the creator the removals %v, want %v; and the other %v, want both", m[0].removalsSent, want, m[1].removalsSent)
+	}
+}

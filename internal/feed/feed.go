@@ -30,6 +30,13 @@ type Source interface {
 	Hurried(now time.Duration) bool
 }
 
+// Recipient may be implemented by the data of a member's profile.
+type Recipient interface {
+	// NeedsRemovals reports whether the client keeps no record of who owns which entry, so that it must be
+	// told of each that leaves with its owner.
+	NeedsRemovals() bool
+}
+
 // Item is reliable data, or a control message, that waits to be sent.
 type Item struct {
 	Span     codec.Span
