@@ -48,6 +48,12 @@ func (s Span) Bytes() (before, after []byte) {
 	return r.data[r.offset(s.from):r.offset(s.gapFrom)], r.data[r.offset(s.gapTo):r.offset(s.to)]
 }
 
+// Place is the inverse of [Run.Without] and [Span.Split]: the span is the run's entries from index from up
+// to index to, but for those from gapFrom up to gapTo.
+func (s Span) Place() (run *Run, from, gapFrom, gapTo, to int) {
+	return s.run, int(s.from), int(s.gapFrom), int(s.gapTo), int(s.to)
+}
+
 func (s Span) position(i int) uint16 {
 	at := s.from + uint16(i)
 	if at >= s.gapFrom {
