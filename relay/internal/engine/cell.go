@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"slices"
 	"time"
 
 	"github.com/tickrelay/tickrelay/internal/ring"
@@ -13,12 +12,11 @@ const (
 	// maxRingWait keeps acknowledgements within 40 ms, and still lets a 30 Hz room do with its ticks alone.
 	maxRingWait = 36 * time.Millisecond
 	// Passes between ticks fall on these grids, so that many cells share one wake-up.
-	ringGrid  = 12 * time.Millisecond
+	ringGrid  = 18 * time.Millisecond
+	sweepGrid = 12 * time.Millisecond
 	timerGrid = 4 * time.Millisecond
 	// smallRoom is a room whose sessions fit the first-level cache together.
 	smallRoom = 16
-	// sweepInterval is how often a busy cell does what can wait.
-	sweepInterval = 250 * time.Millisecond
 )
 
 // command is work that another goroutine has a cell's worker do.
@@ -34,14 +32,13 @@ type cell struct {
 	adoptions mailbox[*adoption]
 
 	// These belong to the worker.
-	sessions []*Session
-	now      time.Duration
-	pauses   sched.Pauses
-	round    round
-	swept    time.Duration
-	sweepBy  time.Duration
-	warmth   uint64 // keeps the compiler from dropping what warmUp reads
-	news     bool   // something may have been queued for anyone
+	sessions  []*Session
+	timetable []appointment // of each session
+	now       time.Duration
+	pauses    sched.Pauses
+	round     round
+	warmth    uint64 // keeps the compiler from dropping what warmUp reads
+	news      bool   // something may have been queued for anyone
 }
 
 // stage is one part of a round.
@@ -74,7 +71,7 @@ type round struct {
 }
 
 func (c *cell) init(w *worker, r *Room) {
-	c.worker, c.room, c.sweepBy = w, r, sched.Never
+	c.worker, c.room = w, r
 	c.ring.Account = w.shared.Meter.Account()
 	c.task.Init(w.Worker, c)
 }
@@ -107,7 +104,7 @@ func (c *cell) runStage(slice *sched.Slice) (done bool) {
 	case draining:
 		return c.drainRing(slice)
 	case sweeping:
-		return c.sweepIfDue(slice)
+		return c.sweepSessions(slice)
 	case stepping:
 		return c.stepRoom(slice)
 	default:
@@ -119,10 +116,12 @@ func (c *cell) beginPass(now time.Duration) {
 	c.now = now
 	c.pauses = c.worker.shared.pulse.Beat(now)
 	if !c.round.resumed {
+		if c.round.ticked {
+			c.warmUp()
+		}
 		c.round = round{began: now, next: sched.Never}
 		c.commands.collect()
 		c.adoptions.collect()
-		c.warmUp()
 	}
 }
 
@@ -133,7 +132,7 @@ func (c *cell) warmUp() {
 		return
 	}
 	for _, s := range c.sessions {
-		c.warmth += s.link.conn.WarmUp() + uint64(s.inRing.Load()) + uint64(s.due)
+		c.warmth += s.link.conn.WarmUp() + uint64(s.inRing.Load()) + uint64(s.place)
 		if m := s.seat.member; m != nil {
 			c.warmth += uint64(m.ID()) + uint64(m.Waiting())
 		}
@@ -196,26 +195,17 @@ func (c *cell) drainRing(slice *sched.Slice) bool {
 	return inTime || !more
 }
 
-// sweepIfDue does what can wait: timeouts, limits, statistics and giving back memory.
-func (c *cell) sweepIfDue(slice *sched.Slice) bool {
-	if c.round.cursor == 0 {
-		if c.now < c.sweepBy && c.now-c.swept < sweepInterval {
-			return true
+// sweepSessions does what can wait: timeouts, limits, statistics and giving back memory.
+func (c *cell) sweepSessions(slice *sched.Slice) bool {
+	for round := &c.round; round.cursor < len(c.sessions); round.cursor++ {
+		if !c.timetable[round.cursor].needsSweep(c.now) {
+			continue
 		}
-		if !slice.Allows(sched.Light) {
+		if !slice.Allows(sched.Medium) {
 			return false
 		}
-		c.swept, c.sweepBy = c.now, sched.Never
-	}
-	for c.round.cursor < len(c.sessions) {
-		c.sweepBy = min(c.sweepBy, c.sessions[c.round.cursor].sweep(c))
-		c.round.cursor++
-		if c.round.cursor < len(c.sessions) && !slice.Allows(sched.Medium) {
-			return false
-		}
-	}
-	if c.sweepBy != sched.Never {
-		c.sweepBy = (c.sweepBy + ringGrid).Truncate(ringGrid)
+		next := c.sessions[round.cursor].sweep(c)
+		c.timetable[round.cursor].noteSwept(c.now, next)
 	}
 	return true
 }
@@ -240,21 +230,21 @@ func (c *cell) flushSessions(slice *sched.Slice) bool {
 	round, output := &c.round, &c.worker.sender.output
 	times := c.flushTimes()
 	for ; round.cursor < len(c.sessions); round.cursor++ {
-		s := c.sessions[round.cursor]
-		if round.toAll || c.now >= s.due {
+		due := &c.timetable[round.cursor]
+		if round.toAll || c.now >= due.flushAt {
 			if !slice.Allows(sched.Light) {
 				return false
 			}
-			before := output.Batched()
-			s.flush(c, &times)
+			s, before := c.sessions[round.cursor], output.Batched()
+			due.noteFlushed(round.began, s.flush(c, &times))
 			slice.Took(sched.Light * sched.Effort(output.Batched()-before))
 			round.leaving = round.leaving || c.misplaced(s)
 		}
-		round.next = min(round.next, s.due)
+		round.next = min(round.next, due.flushAt, due.sweepBy)
 	}
 	if round.leaving {
 		c.worker.Send() // or the next owner's packets could overtake these
-		c.sessions = slices.DeleteFunc(c.sessions, c.handOverIfMisplaced)
+		c.removeMisplaced()
 	}
 	return true
 }
@@ -277,13 +267,10 @@ func (c *cell) endRound(slice *sched.Slice) time.Duration {
 	if round.ticked {
 		c.counters().TickDuration.Add(round.spent + slice.End())
 	}
-	if len(c.sessions) == 0 {
-		c.sessions, c.sweepBy = nil, sched.Never
-	}
 	if round.workDue {
 		return sched.Yield
 	}
-	next := min(round.next, c.sweepBy)
+	next := round.next
 	if c.room != nil {
 		next = min(next, c.room.deadline())
 	}
@@ -313,8 +300,6 @@ func (c *cell) wakeSoon() { c.task.WakeSoon(c.worker.shared.Clock()) }
 
 // noteNews has every member flushed. In a lobby nothing is ever queued for anyone but the session at hand.
 func (c *cell) noteNews() { c.news = c.room != nil }
-
-func (c *cell) sweepSoon() { c.sweepBy = min(c.sweepBy, c.now+sweepInterval) }
 
 // running returns the time on a clock that stands still while the relay does not run.
 func (c *cell) running() time.Duration { return c.pauses.Running(c.now) }

@@ -67,7 +67,7 @@ func (s *Session) closeAfterDrain(now time.Duration, reason *codec.Error, linger
 		s.stopServing(now, reason.Reason, keepReliable)
 		s.phase = parting
 		s.farewell = &farewell{reason: reason, until: until}
-		s.due = now
+		s.flushSoon(now)
 	case parting:
 		s.farewell.until = min(s.farewell.until, until)
 	}
@@ -90,7 +90,7 @@ func (s *Session) close(now time.Duration, reason *codec.Error) {
 	if reason.Reason == codec.Shutdown {
 		s.farewell.copies = lastCloseCopies
 	}
-	s.due = now
+	s.flushSoon(now)
 
 	s.keeper.Closed()
 	shared.closes.Add(reason.Reason)
@@ -103,14 +103,15 @@ func (s *Session) stopServing(now time.Duration, reason codec.Reason, queued lef
 	s.requests.abandon()
 }
 
-func (s *Session) flushClosed(c *cell) {
+func (s *Session) flushClosed(c *cell) (next time.Duration) {
 	f := s.farewell
 	if s.phase == closed {
 		s.link.sendClose(c.now, &c.worker.sender, f.reason, f.copies)
 		f.copies = 0
 	}
-	s.due = f.deadline(c)
 	if s.phase == gone || f.isOver(c) {
-		s.phase, s.due = gone, sched.Never
+		s.phase = gone
+		return sched.Never
 	}
+	return f.deadline(c)
 }

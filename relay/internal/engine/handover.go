@@ -24,10 +24,9 @@ func (c *cell) settle(a *adoption) {
 	}
 	a.settled = true
 	s := a.session
-	s.adoption, s.due = nil, c.now
-	c.sessions = append(c.sessions, s)
+	s.adoption = nil
+	c.add(s)
 	c.worker.shared.Listener.Assign(s.ID(), c.worker.index)
-	c.sweepSoon()
 	if a.then != nil {
 		a.then(c.now)
 	}

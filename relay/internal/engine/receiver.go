@@ -25,7 +25,7 @@ func (g goodbye) Error() string { return string(g.reason) }
 
 func (r *receiver) receive(c *cell, a *arrival, body []byte) sched.Effort {
 	s := a.session
-	s.due = c.now
+	s.flushSoon(c.now)
 	if s.phase >= closed {
 		s.farewell.repeat()
 		c.counters().Drop(meter.UnknownSession, 1)
@@ -52,7 +52,7 @@ func (r *receiver) receive(c *cell, a *arrival, body []byte) sched.Effort {
 	s.meterHeld(c.worker.shared)
 	if m := s.seat.member; m != nil && m.Away() {
 		c.room.setAway(c.now, m, false)
-		c.sweepSoon()
+		s.appointment().sweepSoon(c.now)
 	}
 	return effort
 }

@@ -73,5 +73,5 @@ func (s *Session) unseat(now time.Duration, reason codec.Reason, queued leftover
 	s.home.Load().room.unseat(now, s.seat.member, reason)
 	s.link.conn.Queue.Leave(queued == keepReliable)
 	s.seat = seat{}
-	s.due = now
+	s.flushSoon(now)
 }

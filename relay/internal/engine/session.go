@@ -39,7 +39,7 @@ type Session struct {
 
 	// These belong to the worker.
 	link     link
-	due      time.Duration // for a flush
+	place    int32 // in its cell
 	phase    phase
 	metered  int32     // what it has charged to the meter
 	adoption *adoption // until its home has settled it
@@ -91,7 +91,7 @@ func (s *Session) post(work command) {
 		if s.adoption != nil {
 			home.settle(s.adoption)
 		}
-		s.due = now
+		s.flushSoon(now)
 		work(now)
 	})
 }
@@ -105,28 +105,28 @@ func (s *Session) tell(now time.Duration, message *codec.Control, ordering backp
 	run.Meter(s.shared().Meter.Account())
 	s.link.conn.Queue.PushControl(now, run.All(), ordering)
 	run.Release()
-	s.due = now
+	s.flushSoon(now)
 }
 
-// flush sends what is due, and sets when to come back.
-func (s *Session) flush(c *cell, times *flushTimes) {
+// flush sends what is due, and returns when to come back.
+func (s *Session) flush(c *cell, times *flushTimes) (next time.Duration) {
 	if s.phase == parting && (s.link.conn.Settled() || s.farewell.isOver(c)) {
 		s.close(c.now, s.farewell.reason)
 	}
 	if s.phase >= closed {
-		s.flushClosed(c)
-		return
+		return s.flushClosed(c)
 	}
-	s.due = s.link.flush(&c.worker.sender, times)
+	next = s.link.flush(&c.worker.sender, times)
 	if s.link.conn.Tracked() > 0 {
 		s.meterHeld(c.worker.shared)
 	}
 	if s.phase == parting {
-		s.due = min(s.due, s.farewell.deadline(c))
+		next = min(next, s.farewell.deadline(c))
 	}
 	if !s.link.conn.Queue.Empty() {
-		c.sweepBy = min(c.sweepBy, c.swept+sweepInterval)
+		s.appointment().sweepSoon(c.now)
 	}
+	return next
 }
 
 // held returns the bytes that the client makes the session keep: fragments, early units, requests, and
