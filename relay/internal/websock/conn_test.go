@@ -277,7 +277,7 @@ func TestBrokenFramingIsAnsweredWithAClose(t *testing.T) {
 		"received control frame payload with invalid length: 126":                            masked(final(opPong), pattern(126)),
 		"received continuation frame without text or binary frame":                           masked(final(opContinuation), nil),
 		"received new data message without finishing the previous message":                   append(masked(byte(opBinary), nil), message(nil)...),
-		badClose + "invalid status code StatusCode(1005)":                                    masked(final(opClose), closing(NoStatus, "")),
+		badClose + "invalid status code StatusNoStatusRcvd":                                  masked(final(opClose), closing(NoStatus, "")),
 		badClose + "invalid status code StatusCode(2999)":                                    masked(final(opClose), closing(2999, "")),
 		badClose + "the reason is not UTF-8":                                                 masked(final(opClose), closing(Normal, "\xff")),
 		badClose + `close payload "x" too small, cannot even contain the 2 byte status code`: masked(final(opClose), []byte("x")),

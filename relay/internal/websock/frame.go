@@ -6,6 +6,8 @@ import (
 	"math"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/coder/websocket"
 )
 
 type opcode uint8
@@ -76,7 +78,7 @@ func parseClose(payload []byte) (Status, *violation) {
 	}
 	status := Status(binary.BigEndian.Uint16(payload))
 	if !status.mayBeSent() {
-		return Cut, violated(invalid+"invalid status code StatusCode(%d)", status)
+		return Cut, violated(invalid+"invalid status code %v", websocket.StatusCode(status))
 	}
 	if !utf8.Valid(payload[statusSize:]) {
 		return Cut, &violation{InvalidText, invalid + "the reason is not UTF-8"}
