@@ -109,6 +109,10 @@ func payloadLength(header []byte) uint64 {
 }
 
 func (d *decoder) beginFrame(header []byte) *violation {
+	d.remaining = payloadLength(header)
+	if d.remaining > math.MaxInt64 {
+		return unreadable
+	}
 	first := header[0]
 	if first&(reservedBit1|reservedBit2|reservedBit3) != 0 {
 		return violated("received header with unexpected rsv bits set: %v:%v:%v",
@@ -119,7 +123,6 @@ func (d *decoder) beginFrame(header []byte) *violation {
 	}
 	d.final = first&finalBit != 0
 	d.frame = opcode(first & opcodeBits)
-	d.remaining = payloadLength(header)
 	d.key = binary.LittleEndian.Uint32(header[len(header)-keySize:])
 	if broken := d.checkFrame(); broken != nil {
 		return broken
@@ -132,9 +135,6 @@ func (d *decoder) beginFrame(header []byte) *violation {
 }
 
 func (d *decoder) checkFrame() *violation {
-	if d.remaining > math.MaxInt64 {
-		return unreadable
-	}
 	switch d.frame {
 	case opText, opBinary:
 		if d.message != opContinuation {

@@ -35,13 +35,18 @@ type recorder struct {
 	step    int
 	partial []byte
 	offers  int
+	sends   int
 }
 
-func (r *recorder) send(data []byte) { r.answer += string(data) }
-func (r *recorder) interrupt()       {}
-func (r *recorder) release()         {}
-func (r *recorder) Drained()         {}
-func (r *recorder) Text()            { r.messages = append(r.messages, textMark) }
+func (r *recorder) interrupt() {}
+func (r *recorder) release()   {}
+func (r *recorder) Drained()   {}
+func (r *recorder) Text()      { r.messages = append(r.messages, textMark) }
+
+func (r *recorder) send(data []byte) {
+	r.answer += string(data)
+	r.sends++
+}
 
 func (r *recorder) read() {
 	if len(r.unread) == 0 {
@@ -71,12 +76,21 @@ func (r *recorder) Part(data []byte, last bool) Verdict {
 	return Taken
 }
 
-func ourOutcome(t *testing.T, stream []byte, step int) outcome {
+// record serves a stream that comes in reads of step bytes.
+func record(t *testing.T, stream []byte, step int) *recorder {
 	server := &Server{conns: map[*Conn]struct{}{nil: {}}} // never empty, so it has no sweeper to stop
 	r := &recorder{t: t, conn: newConn(server, upgraded{}), unread: stream, step: step}
 	r.conn.life.link = r
 	r.status = r.conn.Serve(r, Options{})
-	return r.outcome
+	return r
+}
+
+func TestThePingsOfOneReadCostOneWrite(t *testing.T) {
+	const pings = 500
+	r := record(t, bytes.Repeat(masked(final(opPing), nil), pings), MaxPart)
+	if r.sends != 1 || r.answer != strings.Repeat("\x8a\x00", pings) {
+		t.Fatalf("%d writes of %d bytes in all", r.sends, len(r.answer))
+	}
 }
 
 // script is a response and a connection, on which a client has sent all that it will.
@@ -150,14 +164,14 @@ func FuzzFramesMeanWhatTheyDoToTheLibrary(f *testing.F) {
 		{final(opBinary), 0xff, 9: 1, 14: 'x'},
 		fragments[:20], fragments[11:], slices.Concat(fragments[:11], fragments), {final(opBinary), 0}, {final(opBinary), 0xff, 0x80, 13: 0},
 		masked(final(3), nil), masked(final(opBinary)|reservedBit2, nil), masked(byte(opPing), nil), masked(final(opPing), pattern(126)),
-		masked(final(opClose), hello[:1]), masked(final(opClose), closing(Cut, "")),
+		{reservedBit1, 0x7f, 0x80, 9: 0}, masked(final(opClose), hello[:1]), masked(final(opClose), closing(Cut, "")),
 	} {
 		for _, step := range []uint16{0, 6, 9999} {
 			f.Add(stream, step)
 		}
 	}
 	f.Fuzz(func(t *testing.T, stream []byte, step uint16) {
-		got, want := ourOutcome(t, stream, int(step)+1), libraryOutcome(t, stream)
+		got, want := record(t, stream, int(step)+1).outcome, libraryOutcome(t, stream)
 		if strings.HasSuffix(got.answer, "the reason is not UTF-8") && want.status != Cut {
 			got.answer, got.status = want.answer, want.status // the library does not check that
 		}

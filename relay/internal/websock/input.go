@@ -16,7 +16,8 @@ type input struct {
 	out      *output
 	receiver Receiver
 	decoder  decoder
-	urgent   bool   // a part was, since the link last cleared this
+	tally    tally
+	pongs    []byte // those that the bytes at hand have drawn, for one write
 	ended    bool   // nothing more will be read
 	status   Status // of the peer's close frame
 
@@ -24,6 +25,12 @@ type input struct {
 	heard   atomic.Int64 // as a time since opened
 	held    atomic.Pointer[heldInput]
 	resumed atomic.Bool
+}
+
+// tally is what has been read since the link last cleared it.
+type tally struct {
+	pieces int
+	urgent bool
 }
 
 // heldInput is a part that waits, and what was read behind it.
@@ -52,7 +59,9 @@ func (in *input) consume(data []byte) {
 	if len(data) > 0 {
 		in.hear()
 	}
+	defer in.sendPongs()
 	for len(data) > 0 && !in.ended {
+		in.tally.pieces++
 		next, rest, broken := in.decoder.next(data)
 		if broken != nil {
 			in.fail(broken)
@@ -83,13 +92,20 @@ func (in *input) handle(p piece) (taken bool) {
 			in.receiver.Text()
 		}
 	case opPing:
-		in.out.pong(p.data)
+		in.pongs = append(appendHeader(in.pongs, whole(opPong), len(p.data)), p.data...)
 	case opPong:
 		in.out.notePong()
 	case opClose:
 		in.answerClose(p.data)
 	}
 	return true
+}
+
+func (in *input) sendPongs() {
+	if in.pongs != nil {
+		in.out.reply(in.pongs)
+		in.pongs = nil
+	}
 }
 
 func (in *input) isWanted() bool { return !in.life.discarding.Load() && !in.life.over.Load() }
@@ -100,7 +116,7 @@ func (in *input) offer(part piece) (taken bool) {
 	}
 	verdict := in.receiver.Part(part.data, part.last)
 	if verdict == Urgent {
-		in.urgent = true
+		in.tally.urgent = true
 	}
 	return verdict != Wait
 }
@@ -113,11 +129,13 @@ func (in *input) answerClose(payload []byte) {
 	}
 	in.status = status
 	in.ended = true
+	in.sendPongs()
 	in.out.close(payload)
 }
 
 func (in *input) fail(broken *violation) {
 	in.ended = true
+	in.sendPongs()
 	if broken != unreadable {
 		in.out.close(closePayload(broken.status, broken.text))
 	}

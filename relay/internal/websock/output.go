@@ -66,7 +66,7 @@ func (o *output) frame(head byte, parts ...[]byte) {
 	buffer := gatherBuffers.Get().(*[gatherSize]byte)
 	defer gatherBuffers.Put(buffer)
 	gathered := buffer[:0]
-	if o.pingDue && !opcode(head&opcodeBits).isControl() {
+	if o.pingDue && head != whole(opClose) {
 		o.notePing()
 		gathered = appendHeader(gathered, whole(opPing), 0)
 	}
@@ -85,11 +85,14 @@ func (o *output) frame(head byte, parts ...[]byte) {
 	o.life.link.send(buffer[:filled])
 }
 
-func (o *output) pong(payload []byte) {
+// reply sends frames that the peer has drawn.
+func (o *output) reply(frames []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	defer o.countReplies(o.backlog.size.Load())
-	o.frame(whole(opPong), payload)
+	if !o.sealed {
+		o.life.link.send(frames)
+	}
 }
 
 // countReplies takes what the backlog has grown by as drawn by the peer.

@@ -134,7 +134,7 @@ func (l *polledLink) flush() (drained bool) {
 // pull feeds the input until the socket has run dry or used its quota.
 func (l *polledLink) pull(buffer []byte) visit {
 	l.socket.grantQuota()
-	l.in.urgent = false
+	l.in.tally = tally{}
 	for l.in.wantsMore() {
 		n, err := l.readSome(buffer)
 		l.in.consume(buffer[:n])
@@ -148,7 +148,8 @@ func (l *polledLink) pull(buffer []byte) visit {
 	if l.secured != nil && l.socket.received > 0 {
 		l.in.hear() // a slow link takes long over one record
 	}
-	return visit{bytes: l.socket.received, urgent: l.in.urgent, unfinished: l.socket.received >= readQuota}
+	received, tally := l.socket.received, l.in.tally
+	return visit{cost: received + tally.pieces*frameCost, urgent: tally.urgent, unfinished: received >= readQuota}
 }
 
 func (l *polledLink) readSome(buffer []byte) (int, error) {

@@ -16,9 +16,9 @@ import (
 const (
 	eventBatch = 256
 	// maxDrain bounds the time that a flood can take from a caller of Drain. It counts bytes, and
-	// visitCost for each socket.
+	// frameCost for each frame, or for a socket that brings none.
 	maxDrain  = 256 << 10
-	visitCost = 256
+	frameCost = 256
 )
 
 // poller serves the sockets of an epoll set: each at once while traffic is light, and under load in
@@ -91,16 +91,18 @@ func (p *poller) rest(pause time.Duration) bool {
 	return open
 }
 
-// drainAll goes on until nothing waits, and returns the pause that is then due.
+// drainAll returns the pause that is due, or zero once it has found no socket ready. Only then may it rely
+// on the doorbell, which rings for what is new, and not for the end of a stream behind the bytes just read.
 func (p *poller) drainAll() (pause time.Duration) {
 	for !p.closing.Load() {
 		p.mu.Lock()
 		visits, more := p.drain()
 		pause = p.pace.Pause(time.Since(p.origin))
 		p.mu.Unlock()
-		// The doorbell rings only for what is new, and the end of a stream may lie behind the bytes just read.
-		mustLookAgain := pause == 0 && visits > 0
-		if !more && !mustLookAgain {
+		if visits == 0 {
+			break
+		}
+		if pause > 0 && !more {
 			return pause
 		}
 	}
@@ -125,7 +127,7 @@ func (p *poller) drainIfPausing() {
 func (p *poller) drain() (visits int, more bool) {
 	var total visit
 	mayBeReady := true
-	for total.bytes+visits*visitCost < maxDrain {
+	for total.cost < maxDrain {
 		if len(p.pending) == 0 && mayBeReady {
 			n, _ := rawudp.Ready(p.epoll, p.events[:]) // without a wait it is not interrupted, and cannot fail
 			p.pending = p.events[:n]
@@ -153,13 +155,13 @@ func (p *poller) serve(event unix.EpollEvent) visit {
 
 // visit is what came of reading a socket.
 type visit struct {
-	bytes      int
+	cost       int // towards maxDrain
 	urgent     bool
 	unfinished bool // the socket may hold more
 }
 
 func (v *visit) add(other visit) {
-	v.bytes += other.bytes
+	v.cost += max(other.cost, frameCost)
 	v.urgent = v.urgent || other.urgent
 	v.unfinished = v.unfinished || other.unfinished
 }

@@ -46,6 +46,14 @@ func (s *site) drainUntil(t *testing.T, conn *served, messages int) {
 	})
 }
 
+func (p *peer) sendAndAwaitArrival(t *testing.T, at *served, frames []byte) {
+	p.send(frames)
+	eventually(t, "the arrival", func() bool {
+		waiting, _ := unix.IoctlGetInt(at.life.link.(*polledLink).socket.fd, unix.SIOCINQ)
+		return waiting >= len(frames)
+	})
+}
+
 func TestDrainReadsWhatWaitsOutAPause(t *testing.T) {
 	onEachPolledPath(t, func(t *testing.T, s *site) {
 		conn, p := s.openPaused(t, nil)
@@ -59,16 +67,34 @@ func TestOneSocketCannotKeepADrain(t *testing.T) {
 	onEachPolledPath(t, func(t *testing.T, s *site) {
 		conn, p := s.openPaused(t, nil)
 		const count, size = 48, 1 << 10
-		p.send(bytes.Repeat(message(pattern(size)), count))
-		eventually(t, "the arrival", func() bool {
-			waiting, _ := unix.IoctlGetInt(conn.life.link.(*polledLink).socket.fd, unix.SIOCINQ)
-			return waiting >= count*size
-		})
+		p.sendAndAwaitArrival(t, conn, bytes.Repeat(message(pattern(size)), count))
 		if _, more := s.server.poller.Load().drain(); !more || len(conn.messages) == count {
 			t.Fatalf("one drain took %d messages, and reports %v", len(conn.messages), more)
 		}
 		s.drainUntil(t, conn, count)
 	})
+}
+
+func TestTinyMessagesCountTowardsTheBoundOfADrain(t *testing.T) {
+	s := newSite(t, paths[0])
+	const senders, count = 2, maxDrain / frameCost
+	var conns []*served
+	var peers []*peer
+	for range senders {
+		conn, p := s.open(Options{})
+		eventually(t, "the poller's reading", conn.life.link.(*polledLink).lent.Load)
+		conns, peers = append(conns, conn), append(peers, p)
+	}
+	pauseForEver(s.server.poller.Load())
+	for i, p := range peers {
+		p.sendAndAwaitArrival(t, conns[i], bytes.Repeat(message(nil), count))
+	}
+	for drains := 1; drains <= senders; drains++ {
+		s.server.Drain()
+		if got := len(conns[0].messages) + len(conns[1].messages); got != drains*count {
+			t.Fatalf("%d drains took %d messages", drains, got)
+		}
+	}
 }
 
 type urgentReceiver struct{ *served }
@@ -145,12 +171,7 @@ func TestACrowdLosesNothing(t *testing.T) {
 			}
 			workers.Wait()
 		}
-		poller := s.server.poller.Load()
-		eventually(t, "the end of the pauses", func() bool {
-			poller.mu.Lock()
-			defer poller.mu.Unlock()
-			return poller.pace.Pause(0) == 0 && !poller.pausing.Load()
-		})
+		eventually(t, "the end of the pauses", func() bool { return !s.server.poller.Load().pausing.Load() })
 		peers[0].send(message(hello))
 		conns[0].wantMessage(t, hello)
 	})
