@@ -110,6 +110,7 @@ linters:
             - github.com/tickrelay/tickrelay/codec
             - github.com/tickrelay/tickrelay/internal/
             - github.com/tickrelay/tickrelay/relay/internal/engine
+            - github.com/tickrelay/tickrelay/relay/internal/framing
             - github.com/tickrelay/tickrelay/relay/internal/ingress
             - github.com/tickrelay/tickrelay/relay/internal/meter
             - github.com/tickrelay/tickrelay/relay/internal/transport
@@ -137,6 +138,7 @@ linters:
             - github.com/tickrelay/tickrelay/internal/
             - github.com/tickrelay/tickrelay/relay/internal/clusterlink
             - github.com/tickrelay/tickrelay/relay/internal/directory
+            - github.com/tickrelay/tickrelay/relay/internal/framing
             - github.com/tickrelay/tickrelay/relay/internal/meter
             - github.com/tickrelay/tickrelay/relay/internal/sched
             - github.com/tickrelay/tickrelay/relay/internal/transport
@@ -144,6 +146,20 @@ linters:
           deny:
             - pkg: github.com/tickrelay/tickrelay
               desc: engine imports only what lies below it in docs/architecture.md
+        relay-framing:
+          list-mode: lax
+          files: ["${config-path}/relay/internal/framing/**", "!$test"]
+          allow:
+            - github.com/tickrelay/tickrelay/backpressure
+            - github.com/tickrelay/tickrelay/codec
+            - github.com/tickrelay/tickrelay/internal/feed
+            - github.com/tickrelay/tickrelay/internal/session
+            - github.com/tickrelay/tickrelay/relay/internal/meter
+          deny:
+            - pkg: github.com/tickrelay/tickrelay
+              desc: framing imports only what lies below it in docs/architecture.md
+            - pkg: net/http
+              desc: framing touches no socket
         relay-sched:
           list-mode: lax
           files: ["${config-path}/relay/internal/sched/**", "!$test"]
@@ -213,7 +229,9 @@ linters:
           list-mode: lax
           files: ["${config-path}/relay/internal/seam/**", "!$test"]
           allow:
+            - github.com/tickrelay/tickrelay/codec
             - github.com/tickrelay/tickrelay/relay/internal/clusterlink
+            - github.com/tickrelay/tickrelay/relay/internal/framing
             - github.com/tickrelay/tickrelay/relay/internal/meter
             - github.com/tickrelay/tickrelay/relay/internal/sched
             - github.com/tickrelay/tickrelay/relay/internal/transport

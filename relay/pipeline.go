@@ -68,7 +68,7 @@ func (p *pipeline) build(config Config, env engine.Environment) (err error) {
 func (p *pipeline) engineConfig(trace *zerolog.Logger) engine.Config {
 	c := &p.config
 	return engine.Config{
-		Environment: p.env, Hooks: c.Hooks.forEngine(), Log: c.log(), Trace: trace, Meter: p.buffered,
+		Environment: p.env, Hooks: c.Hooks.forEngine(), Log: c.log(), Trace: trace, Meter: p.buffered, Counters: &p.counters,
 		Limits: &room.Limits{
 			Limits: c.clientLimits(), StateBytes: c.MaxRoomState, Backlog: c.MaxBacklog, Groups: c.MaxGroups,
 			Messages: engine.Bursting(c.MessageRate), FanOut: engine.Bursting(c.FanOutRate),

@@ -61,7 +61,7 @@ func newServer(config Config, env engine.Environment) (*Server, error) {
 	}
 	s.carrier = seam.Carry(&seam.Core{
 		Meter: s.buffered, Counters: &s.counters, Overload: s.engine.Overload(), Receive: s.ingress.FromStream, JoinCluster: s.joinCluster,
-		BeforePasses: s.engine.BeforePasses,
+		BeforePasses: s.engine.BeforePasses, Clock: env.Clock, Connect: s.gate.Connect,
 	})
 	return s, nil
 }

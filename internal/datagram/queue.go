@@ -23,16 +23,9 @@ type page struct {
 // pages are shared, so that an empty queue holds none.
 var pages = sync.Pool{New: func() any { return new(page) }}
 
-// Account is asked before a queue takes memory.
-type Account interface {
-	Reserve(bytes int) bool
-	Release(bytes int)
-}
-
 // Queue hands datagrams from any goroutine to one reader. When it is full it drops, as a router does.
 type Queue struct {
 	maxPages int
-	account  Account
 	ready    chan struct{}
 
 	mu          sync.Mutex
@@ -41,10 +34,9 @@ type Queue struct {
 	closed      bool
 }
 
-// NewQueue returns a queue in which at most limit bytes wait. The account, which may be nil, is charged
-// for every page but the first, so that a few datagrams pass even when it refuses.
-func NewQueue(limit int, account Account) *Queue {
-	return &Queue{maxPages: limit / PageSize, account: account, ready: make(chan struct{}, 1)}
+// NewQueue returns a queue in which at most limit bytes wait.
+func NewQueue(limit int) *Queue {
+	return &Queue{maxPages: limit / PageSize, ready: make(chan struct{}, 1)}
 }
 
 // Push copies a datagram, and never blocks. It returns false if it dropped the datagram for want of room.
@@ -82,7 +74,7 @@ func (q *Queue) addPage() bool {
 		q.pages = 1
 		return true
 	}
-	if q.pages >= q.maxPages || q.account != nil && !q.account.Reserve(PageSize) {
+	if q.pages >= q.maxPages {
 		return false
 	}
 	q.last.next = pages.Get().(*page)
@@ -98,7 +90,7 @@ func (q *Queue) Ready() <-chan struct{} { return q.ready }
 func (q *Queue) Drain() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		first := q.takePages()
-		defer q.free(first)
+		defer free(first)
 		for p := first; p != nil; p = p.next {
 			for rest := p.bytes[:p.used]; len(rest) > 0; {
 				end := lengthSize + int(binary.LittleEndian.Uint16(rest))
@@ -116,7 +108,7 @@ func (q *Queue) Close() {
 	q.mu.Lock()
 	q.closed = true
 	q.mu.Unlock()
-	q.free(q.takePages())
+	free(q.takePages())
 }
 
 func (q *Queue) takePages() (first *page) {
@@ -127,12 +119,9 @@ func (q *Queue) takePages() (first *page) {
 	return first
 }
 
-func (q *Queue) free(first *page) {
+func free(first *page) {
 	for p := first; p != nil; {
 		next := p.next
-		if next != nil && q.account != nil {
-			q.account.Release(PageSize)
-		}
 		p.next, p.used = nil, 0
 		pages.Put(p)
 		p = next

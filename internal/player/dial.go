@@ -145,14 +145,8 @@ func (p *Player) accepted(reply *codec.Control, err error) {
 func (p *Player) follow(now time.Duration) {
 	redirect := p.redirect
 	p.redirect = nil
-	switch p.dial.redirects++; {
-	case p.config.StayOnRedirect:
-		p.Abort(now, codec.Redirected.With("to %s", redirect.Address))
-		redirect.Reason = codec.Redirected
-		redirect.Detail, redirect.Data, redirect.Properties = p.err.Detail, nil, nil
-		p.events.items[len(p.events.items)-1].Control = redirect
-		return
-	case p.dial.redirects > maxRedirects:
+	p.dial.redirects++
+	if p.dial.redirects > maxRedirects {
 		p.Abort(now, codec.TooManyRedirects.With("redirected more than %d times", maxRedirects))
 		return
 	}

@@ -51,7 +51,9 @@ const (
 	openBelow     = 256 << 10
 	fullAt        = 2 << 20
 	maxEventBytes = 32 << 20 // only control messages pass a closed window
-	readingGrace  = time.Second
+	// maxLag is how long an unread event stays fresh. The window closes at half of it.
+	maxLag       = time.Second
+	readingGrace = time.Second
 )
 
 type eventQueue struct {
@@ -91,10 +93,7 @@ func (q *eventQueue) push(e Event) {
 	q.bytes += e.cost()
 }
 
-// HasEvents reports whether [Player.Next] may have something.
-func (p *Player) HasEvents() bool { return p.events.len() > 0 }
-
-// Next takes the oldest event. It passes over unreliable messages that waited for over MaxLag, and
+// Next takes the oldest event. It passes over unreliable messages that waited for over maxLag, and
 // over state as old that a later event replaces.
 func (p *Player) Next(now time.Duration, e *Event) bool {
 	q := &p.events
@@ -105,7 +104,7 @@ func (p *Player) Next(now time.Duration, e *Event) bool {
 			q.items, q.head = q.items[:0], 0
 		}
 		q.bytes -= e.cost()
-		if now-e.at <= p.config.MaxLag || !p.stale(e) {
+		if now-e.at <= maxLag || !p.stale(e) {
 			return true
 		}
 		q.dropped++
@@ -127,7 +126,7 @@ func (p *Player) Paused() bool { return p.events.paused }
 func (p *Player) behind(now time.Duration) bool {
 	q := &p.events
 	// The answer to a join or a leave comes behind the old room's data.
-	return q.bytes >= fullAt || q.len() > 0 && now-q.items[q.head].at >= p.config.MaxLag/2 && !p.requests.awaitsRoom()
+	return q.bytes >= fullAt || q.len() > 0 && now-q.items[q.head].at >= maxLag/2 && !p.requests.awaitsRoom()
 }
 
 func (p *Player) window(now time.Duration) uint16 {

@@ -40,8 +40,6 @@ type mirror struct {
 	entries map[codec.StateID]seenEntry
 	swept   uint64 // the packet at which removed entries were last forgotten
 	clock   clock
-
-	rosterBytes int
 }
 
 // Room returns the room as of the latest packet, which may be ahead of the events read so far. The
@@ -52,21 +50,7 @@ func (m *mirror) knows(id codec.MemberID) bool {
 	return id == 0 || m.known[id%codec.MemberID(len(m.known))] == id || m.Members[id] != nil
 }
 
-// About what the mirror keeps for each member, property and entry, with the maps that hold them.
-const memberMemory, propertyMemory, entryMemory = 256, 64, 80
-
-func (m *mirror) memory() int { return m.rosterBytes + entryMemory*len(m.entries) }
-
-func (m *Member) memory() int {
-	bytes := memberMemory + len(m.Name) + len(m.User)
-	for key, value := range m.Properties {
-		bytes += propertyMemory + len(key) + len(value)
-	}
-	return bytes
-}
-
 func (m *mirror) add(member *Member) {
-	m.rosterBytes += member.memory()
 	m.Members[member.ID], m.known[member.ID%codec.MemberID(len(m.known))] = member, member.ID
 }
 
@@ -152,16 +136,13 @@ func (p *Player) updateRoom(c *codec.Control) error {
 	case codec.OpMemberLeft:
 		p.removeStateOf(c.Member)
 		delete(m.Members, c.Member)
-		m.rosterBytes -= member.memory()
 		if cached := &m.known[c.Member%codec.MemberID(len(m.known))]; *cached == c.Member {
 			*cached = 0
 		}
 	case codec.OpMemberAway, codec.OpMemberBack:
 		member.Away = c.Op == codec.OpMemberAway
 	case codec.OpMemberChanged:
-		m.rosterBytes -= member.memory()
 		member.Properties = member.Properties.With(c.Properties)
-		m.rosterBytes += member.memory()
 	case codec.OpRoomChanged:
 		properties := m.Info.Properties.With(c.Properties)
 		if c.Info != nil {

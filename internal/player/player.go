@@ -16,10 +16,8 @@ type Config struct {
 	Connect        codec.Control // the fields of the connect request
 	Pin            *[session.KeySize]byte
 	TokenUnpinned  bool // the token may go to a relay whose key is not pinned
-	StayOnRedirect bool // end with a Closed event whose Control is the redirect, and do not follow it
 	ConnectTimeout time.Duration
-	SendQueue      int           // bytes
-	MaxLag         time.Duration // how long an unread event stays fresh; the window closes at half of it. 1 s
+	SendQueue      int // bytes
 	Random         io.Reader
 }
 
@@ -70,9 +68,6 @@ func New(now time.Duration, config Config) (*Player, error) {
 	}
 	if config.ConnectTimeout <= 0 {
 		config.ConnectTimeout = 5 * time.Second
-	}
-	if config.MaxLag <= 0 {
-		config.MaxLag = time.Second
 	}
 	if config.SendQueue <= 0 {
 		config.SendQueue = 4 << 20
@@ -328,15 +323,13 @@ type Stats struct {
 	SendBudget   int // bytes a second that the path is believed to take
 	SendQueue    int // bytes that are not acknowledged
 	ReceiveQueue int // events
-	ReceiveBytes int // that those events hold
 	Reassembly   int // bytes
-	Mirror       int // bytes that what it knows of its room takes
 	Dropped      uint64
 }
 
 // Stats returns the figures so far.
 func (p *Player) Stats(now time.Duration) Stats {
-	stats := Stats{Stats: p.conn.Stats(), ReceiveQueue: p.events.len(), ReceiveBytes: p.events.bytes, Mirror: p.mirror.memory(), Dropped: p.events.dropped}
+	stats := Stats{Stats: p.conn.Stats(), ReceiveQueue: p.events.len(), Dropped: p.events.dropped}
 	if p.inSession() {
 		backlog, _ := p.conn.Queue.Backlog(now)
 		queue := p.conn.Queue.Stats()

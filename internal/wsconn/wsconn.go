@@ -44,7 +44,7 @@ type Conn struct {
 // New takes over the socket.
 func New(socket *websocket.Conn, local, remote net.Addr) *Conn {
 	c := &Conn{
-		socket: socket, local: local, remote: remote, queue: datagram.NewQueue(WriteQueue, nil),
+		socket: socket, local: local, remote: remote, queue: datagram.NewQueue(WriteQueue),
 		closing: make(chan struct{}), written: make(chan struct{}),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())

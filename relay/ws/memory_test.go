@@ -3,7 +3,6 @@ package ws_test
 import (
 	"bytes"
 	"context"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -174,8 +173,8 @@ func TestFramesKeptForAResumeAreCharged(t *testing.T) {
 	for events := []event(nil); len(events) == 0 || events[len(events)-1].Op != "message"; {
 		events = b.read().Events
 	}
-	if held, used := s.handler.Buffered(), s.server.Stats().Buffered; held < size || used < size {
-		t.Errorf("%d bytes are held and %d charged", held, used)
+	if used := s.server.Stats().Buffered; used < size {
+		t.Errorf("%d bytes are charged", used)
 	}
 	b.seq = before
 	b.resume(b.secret)
@@ -194,16 +193,14 @@ func TestResumesCannotMultiplyAFrame(t *testing.T) {
 	for events := []event(nil); len(events) == 0 || events[len(events)-1].Op != "message"; {
 		events = b.read().Events
 	}
-	refused := 0
 	for range 10 {
 		next := s.open(nil)
 		next.say(fields{"op": "resume", "secret": b.secret, "seq": before})
-		if _, _, err := next.conn.Read(s.ctx); err != nil && strings.Contains(err.Error(), "tickrelay try_again") {
-			refused++
-		}
+		_, _, err := next.conn.Read(s.ctx) // the first frame, and no more
+		check(t, err)
 	}
-	if held := s.handler.Buffered(); refused == 0 || held > 4*size {
-		t.Errorf("%d resumes were refused, and %d bytes are held", refused, held)
+	if used := s.server.Stats().Buffered; used < size || used > size+size/4 {
+		t.Errorf("%d bytes are charged, want the message once", used)
 	}
 }
 
@@ -220,21 +217,23 @@ func TestDropsOfTheDatagramQueueAreCounted(t *testing.T) {
 	s.wantEmptyMeter()
 }
 
-func TestWhatGatewaysKnowOfALargeRoomIsChargedAndBounded(t *testing.T) {
+func TestBrowserKeepsNoRecordOfALargeRoom(t *testing.T) {
 	t.Parallel()
-	const limit, writers, keys = 4 << 20, 15, 1000 // a record of these takes over a quarter of the limit
+	const limit, writers, keys = 4 << 20, 15, 1000 // a record of these would take over a quarter of the limit
 	s := newSite(t, relay.Config{MaxBuffered: limit}, ws.Config{})
-	b := s.browserMember()
 	for range writers {
 		writer := s.udpMember()
 		for key := range uint32(keys) {
 			check(t, writer.SetState(key, nil))
 		}
 	}
-	last := b.await("closed")
-	closed := last.Err()
-	if wantReason(t, closed, codec.OutOfMemory); !strings.Contains(closed.Error(), "so large a room") {
-		t.Errorf("closed with %v", closed)
+	b := s.open(nil)
+	b.say(fields{"op": "connect"}, fields{"op": "join", "room": "r"})
+	for range writers * keys {
+		b.await("state")
+	}
+	if held := s.handler.Buffered(); held != 0 {
+		t.Errorf("the handler holds %d bytes", held)
 	}
 	s.wantEmptyMeter()
 }

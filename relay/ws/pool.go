@@ -15,12 +15,12 @@ const (
 	// patience spares slower links, and lets each client that never finishes hold the others up for longer.
 	leastProgress = 16 << 10
 	stallPatience = 2 * time.Second
-	// A message that goes through the gateway is in the relay's queues as well, once or twice. One that
+	// A message that goes through the pool is in the relay's queues as well, once or twice. One that
 	// takes more than this part of the meter could not be charged for all that, and so would never pass.
 	largestMeteredPart = 3
 )
 
-// pool is the part of the relay's meter that the sessions' data in one direction may take. It is safe
+// pool is the part of the relay's meter that the sessions' commands may take. It is safe
 // for concurrent use.
 //
 // Unfinished messages could fill it, and then none could finish. So those that it refuses take turns: one
@@ -99,14 +99,7 @@ func (h *holding) finish() {
 	h.settle()
 }
 
-// resume takes finish back, for a holding that has another message under way.
-func (h *holding) resume() {
-	h.pool.mu.Lock()
-	defer h.pool.mu.Unlock()
-	h.finished = false
-}
-
-// advance notes bytes that have filled memory which the holding had already.
+// advance notes progress that has freed no memory yet.
 func (h *holding) advance(now time.Time, bytes int) {
 	h.pool.mu.Lock()
 	defer h.pool.mu.Unlock()
@@ -124,6 +117,13 @@ func (h *holding) stalls(now time.Time) bool {
 	}
 	other := slices.IndexFunc(p.waiting, func(w *holding) bool { return w != h })
 	return other >= 0 && now.Sub(p.waiting[other].refusedAt) >= stallPatience
+}
+
+// holdsMuch reports whether the holding could come to stall others without growing.
+func (h *holding) holdsMuch() bool {
+	h.pool.mu.Lock()
+	defer h.pool.mu.Unlock()
+	return h.isInTheWay()
 }
 
 func (h *holding) isInTheWay() bool { return h.bytes > allowance || h.pool.turn == h }

@@ -1,157 +1,194 @@
 package ws
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"io"
+	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/coder/websocket"
-
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/relay/internal/framing"
+	"github.com/tickrelay/tickrelay/relay/internal/websock"
 )
 
-// chunkSize is the step in which a message is read and charged. The first chunk is part of what any
-// connection costs and is not charged, so that acknowledgements never wait for memory.
-const chunkSize = 4 << 10
+var batches = sync.Pool{New: func() any { return new(framing.Batch) }}
 
-var (
-	chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
+// reader takes a socket's messages to its session. While there is no memory for one it stops reading, so
+// that the client waits. It is a [websock.Receiver].
+type reader struct {
+	handler *Handler
+	place   *place
+	socket  socket
+	message message
 
-	errEndedWhileWaiting = errors.New("the connection ended while its message waited for memory")
-)
-
-// batch is the commands of one message.
-type batch struct {
-	commands []command
-	charged  int // to the holding that read was given; whoever takes the batch gives that back
+	greeted atomic.Bool                    // or refused; whoever sets it answers the client
+	session atomic.Pointer[browserSession] // nil until it is greeted
+	resumed bool                           // and the client has not spoken since
 }
 
-// messageReader reads one message, and charges each part before it allocates that.
-type messageReader struct {
-	socket  *socket
-	holding *holding
-	locked  bool // it has the holding's reading lock
-	charged int
-	chunks  [][]byte
+// serveCommands returns when the connection has closed.
+func (h *Handler) serveCommands(conn *websock.Conn, remote netip.AddrPort, place *place) {
+	r := &reader{handler: h, place: place, socket: socket{conn: conn, remote: remote, memory: h.memory}}
+	r.message.holding = &holding{pool: &h.memory.commands}
+	silent := time.AfterFunc(h.config.HelloTimeout, func() {
+		r.refuseGreeting(codec.Timeout.With("send connect or resume within %v", h.config.HelloTimeout))
+	})
+	defer silent.Stop()
+	defer context.AfterFunc(h.ctx, func() { r.refuseGreeting(&codec.Error{Reason: codec.Shutdown}) })()
+
+	status := conn.Serve(r, websock.Options{Pings: true, CutText: closeText(framing.ErrCut)})
+	r.message.release()
+	if s := r.session.Load(); s != nil {
+		s.wire.Detach(h.relay.Clock(), &r.socket, isOnPurpose(status))
+	}
+	r.socket.chargeUnwritten()
 }
 
-// read returns the commands of the next message. While there is no memory it stops reading, so that the
-// client waits. A message that breaks the rules is a *[codec.Error].
-func (s *socket) read(ctx context.Context, limit int, into *holding) (batch, error) {
-	kind, body, err := s.conn.Reader(ctx)
-	if err != nil {
-		return batch{}, err
+// Part implements [websock.Receiver].
+func (r *reader) Part(data []byte, last bool) websock.Verdict {
+	s, m := r.session.Load(), &r.message
+	if last && m.size == 0 {
+		return r.receive(s, data)
 	}
-	if kind != websocket.MessageBinary {
-		return batch{}, codec.ProtocolError.With("messages must be binary MessagePack, not text")
+	limit := framing.MaxEnvelope
+	if s != nil {
+		limit = s.wire.MaxMessage()
+		s.watchForStall()
 	}
-	r := messageReader{socket: s, holding: into}
-	defer r.release()
-	if err := r.readBody(body, limit); err != nil {
-		return batch{}, err
+	switch {
+	case m.whole: // it has waited for the memory of its commands
+	case m.size+len(data) > limit:
+		r.refuse(codec.MessageTooLarge.With("this WebSocket message may have at most %d bytes", limit))
+		return websock.Taken
+	case !m.add(data, last):
+		return r.wait(s)
+	case !last:
+		return websock.Taken
 	}
-	return r.parse()
+	if !m.chargeUpTo(m.cost) {
+		return r.wait(s)
+	}
+	return r.receive(s, m.bytes())
 }
 
-func (r *messageReader) readBody(body io.Reader, limit int) error {
-	for size := 0; ; {
-		whole, err := r.readChunk(body)
-		size += len(r.chunks[len(r.chunks)-1])
-		switch {
-		case err != nil:
-			return err
-		case size > limit:
-			return codec.MessageTooLarge.With("this WebSocket message may have at most %d bytes", limit)
-		case whole:
-			return nil
-		}
-		if err := r.charge(chunkSize); err != nil {
-			return err
-		}
-	}
-}
-
-// readChunk takes each part of a long message as a sign of life.
-func (r *messageReader) readChunk(body io.Reader) (whole bool, err error) {
-	chunk := chunks.Get().(*[chunkSize]byte)
-	filled := 0
-	for filled < chunkSize && err == nil {
-		var n int
-		n, err = body.Read(chunk[filled:])
-		filled += n
-		r.socket.hear()
-	}
-	r.chunks = append(r.chunks, chunk[:filled])
-	if err == io.EOF {
-		return true, nil
-	}
-	return false, err
-}
-
-// parse trades the charge for the message's bytes for that of its commands, which may be many times more.
+// receive trades the charge for a message's bytes for that of its commands, which may be many times more.
 // Only parsing tells how much, so commands that must wait are thrown away and parsed again.
-func (r *messageReader) parse() (batch, error) {
-	commands, err := parseCommands(r.message())
-	if err != nil {
-		return batch{}, err
+func (r *reader) receive(s *browserSession, message []byte) websock.Verdict {
+	batch := batches.Get().(*framing.Batch)
+	defer batches.Put(batch)
+	defer batch.Reset()
+	if refusal := batch.Parse(message); refusal != nil {
+		r.refuse(refusal)
+		return websock.Taken
 	}
-	cost := queuedCost(commands)
-	missing := cost - r.charged
-	mustWait := missing > 0 && !r.tryCharge(missing)
-	if mustWait {
-		if err := r.charge(missing); err != nil {
-			return batch{}, err
-		}
-		return r.parse()
+	cost := batch.Cost()
+	batch.Charged = s == nil || !s.wire.IsFree(cost)
+	if batch.Charged && !r.message.handOver(cost) {
+		return r.wait(s)
 	}
-	r.charged -= cost
-	return batch{commands, cost}, nil
+	defer r.message.release()
+	if s == nil {
+		r.greet(batch)
+		return websock.Urgent
+	}
+	return r.pass(s, batch, false)
 }
 
-func (r *messageReader) message() []byte {
-	if len(r.chunks) == 1 {
-		return r.chunks[0]
+func (r *reader) pass(s *browserSession, batch *framing.Batch, first bool) websock.Verdict {
+	if r.resumed {
+		r.resumed = false
+		s.confirmSecret(&r.socket)
 	}
-	return bytes.Join(r.chunks, nil)
+	if batch.Charged {
+		s.watchForStall()
+	}
+	urgent, refusal := s.wire.Receive(r.handler.relay.Clock(), &r.socket, batch, first)
+	if refusal != nil {
+		r.handler.logRefusal(r.socket.remote, refusal)
+	}
+	if urgent {
+		return websock.Urgent
+	}
+	return websock.Taken
 }
 
-func (r *messageReader) tryCharge(size int) bool {
-	r.locked = r.locked || r.holding.reading.TryLock()
-	granted := r.locked && r.holding.grow(time.Now(), size)
-	if granted {
-		r.charged += size
+// greet takes the first message, which begins or resumes a session.
+func (r *reader) greet(batch *framing.Batch) {
+	held := r.message.holding
+	if r.greeted.Swap(true) {
+		held.adjust(time.Now(), -batch.Cost())
+		return
 	}
-	return granted
+	s, refusal := r.findSession(batch)
+	if refusal != nil {
+		held.adjust(time.Now(), -batch.Cost())
+		r.handler.logRefusal(r.socket.remote, refusal)
+		r.socket.refuse(refusal)
+		return
+	}
+	r.session.Store(s)
+	r.Drained() // that may have been missed until now
+	if batch.Connects() {
+		r.pass(s, batch, true)
+		return
+	}
+	r.message.release()
+	r.message.holding, r.resumed = s.commands, true
 }
 
-// charge waits until it is granted, or the connection ends.
-func (r *messageReader) charge(size int) error {
-	s := r.socket
-	defer s.paused.Store(false)
-	for !r.tryCharge(size) {
-		s.paused.Store(true)
-		select {
-		case <-time.After(memoryRetry):
-			s.hear() // its pongs wait behind this message
-		case <-s.ended:
-			return errEndedWhileWaiting
-		case <-s.written:
-			return errEndedWhileWaiting
-		}
+func (r *reader) findSession(batch *framing.Batch) (*browserSession, *codec.Error) {
+	if batch.Connects() {
+		return r.handler.connect(&r.socket, r.place, r.message.holding)
 	}
-	return nil
+	secret, seq, resumes := batch.Resumes()
+	if !resumes {
+		return nil, codec.ProtocolError.With("the first message must begin with connect, or be a lone resume")
+	}
+	s := r.handler.secrets.find(secret)
+	if s == nil {
+		return nil, framing.ErrGone
+	}
+	return s, s.resume(&r.socket, secret, seq)
 }
 
-func (r *messageReader) release() {
-	for _, chunk := range r.chunks {
-		chunks.Put((*[chunkSize]byte)(chunk[:chunkSize]))
+func (r *reader) wait(s *browserSession) websock.Verdict {
+	if s != nil {
+		s.watchForStall()
+		s.wire.Reassure(r.handler.relay.Clock())
 	}
-	if r.locked {
-		r.holding.adjust(time.Now(), -r.charged)
-		r.holding.finish()
-		r.holding.reading.Unlock()
+	time.AfterFunc(memoryRetry, r.socket.conn.Resume)
+	return websock.Wait
+}
+
+// Text implements [websock.Receiver].
+func (r *reader) Text() {
+	r.refuse(codec.ProtocolError.With("messages must be binary MessagePack, not text"))
+}
+
+// Drained implements [websock.Receiver].
+func (r *reader) Drained() {
+	r.socket.chargeUnwritten()
+	if s := r.session.Load(); s != nil {
+		s.wire.Drained(r.handler.relay.Clock())
+	}
+}
+
+// refuse ends the connection of a client that broke the rules, and its session with it.
+func (r *reader) refuse(refusal *codec.Error) {
+	r.message.release()
+	s := r.session.Load()
+	if s == nil {
+		r.refuseGreeting(refusal)
+	} else if s.wire.Refuse(r.handler.relay.Clock(), &r.socket, refusal) {
+		r.handler.logRefusal(r.socket.remote, refusal)
+	}
+}
+
+// refuseGreeting does nothing once the first message has been taken. It is safe for concurrent use.
+func (r *reader) refuseGreeting(refusal *codec.Error) {
+	if !r.greeted.Swap(true) {
+		r.handler.logRefusal(r.socket.remote, refusal)
+		r.socket.refuse(refusal)
 	}
 }

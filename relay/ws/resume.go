@@ -4,73 +4,75 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"sync"
-	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/relay/internal/framing"
 )
 
 const secretSize = 32
 
-var (
-	errUnknownSecret  = codec.Reset.With("the relay knows no session with this secret; its seat may have timed out")
-	errResumedTooSoon = codec.TryAgain.With("the session's earlier connections are still closing")
-	errCut            = codec.TryAgain.With("the connection failed")
-)
-
 // digest stands for a secret, so that the time a look-up takes says nothing about it.
 type digest [sha256.Size]byte
 
-// secrets finds the sessions that can be resumed. Each has at most two entries.
-type secrets struct{ gateways sync.Map }
+// secrets finds the sessions that can be resumed. Each has at most two entries, and a third while it resumes.
+type secrets struct{ sessions sync.Map }
 
-func (s *secrets) find(secret []byte) *gateway {
-	found, _ := s.gateways.Load(digest(sha256.Sum256(secret)))
-	g, _ := found.(*gateway)
-	return g
+func (s *secrets) find(secret []byte) *browserSession {
+	found, _ := s.sessions.Load(digest(sha256.Sum256(secret)))
+	session, _ := found.(*browserSession)
+	return session
 }
 
-func (s *secrets) issue(g *gateway) ([]byte, digest) {
+func (s *secrets) issue(to *browserSession) ([]byte, digest) {
 	secret := make([]byte, secretSize)
 	rand.Read(secret)
 	name := digest(sha256.Sum256(secret))
-	s.gateways.Store(name, g)
+	s.sessions.Store(name, to)
 	return secret, name
 }
 
 func (s *secrets) revoke(name *digest) {
-	s.gateways.Delete(*name)
+	s.sessions.Delete(*name)
 	*name = digest{}
+}
+
+// attach gives the session a socket and a new secret. The caller has the lock.
+func (s *browserSession) attach(socket *socket, seq int64) *codec.Error {
+	secret, name := s.handler.secrets.issue(s)
+	if refusal := s.wire.Attach(s.handler.relay.Clock(), socket, socket.remote, seq, secret); refusal != nil {
+		s.handler.secrets.revoke(&name)
+		return refusal
+	}
+	s.socket, s.secret = socket, name
+	return nil
 }
 
 // resume moves the session to a new connection. The secret that was used stays valid until the client
 // speaks again, which shows that the new one has reached it.
-func (g *gateway) resume(now time.Duration, s *socket, c *command) {
-	used := digest(sha256.Sum256(c.Secret))
-	oldest := g.window.lastSeq - int64(len(g.window.frames))
-	switch {
-	case used != g.secret && used != g.usedSecret:
-		s.refuse(errUnknownSecret)
-		return
-	case c.Seq < oldest || c.Seq > g.window.lastSeq:
-		s.refuse(codec.ProtocolError.With("seq must be from %d to %d", oldest, g.window.lastSeq))
-		return
-	case g.unwritten() > g.window.bytes+allowance:
-		// Each resume copies the window for a socket that may never take it.
-		s.end(errResumedTooSoon)
-		return
-	case used == g.secret:
-		g.handler.secrets.revoke(&g.usedSecret)
+func (s *browserSession) resume(socket *socket, secret []byte, seq int64) *codec.Error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	used, unused := digest(sha256.Sum256(secret)), s.secret
+	switch used {
+	case s.secret:
+		unused = s.usedSecret
+	case s.usedSecret:
 	default:
-		g.handler.secrets.revoke(&g.secret)
+		return framing.ErrGone
 	}
-	if g.socket != nil {
-		g.socket.end(codec.Reset.With("the session has moved to another connection"))
+	if refusal := s.attach(socket, seq); refusal != nil {
+		return refusal
 	}
-	g.usedSecret = used
-	g.inbox, g.inboxCost = nil, 0 // the client sends again what was not taken
-	g.window.acknowledge(now, c.Seq)
-	g.attach(now, s)
-	for _, frame := range g.window.frames {
-		s.send(encodeFrame(g.header(now, frame.seq), frame.reliable))
+	s.handler.secrets.revoke(&unused)
+	s.usedSecret = used
+	return nil
+}
+
+// confirmSecret follows the first message after a resume.
+func (s *browserSession) confirmSecret(on *socket) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if on == s.socket {
+		s.handler.secrets.revoke(&s.usedSecret)
 	}
 }

@@ -125,7 +125,7 @@ func TestCutMemberIsAwayThenBackThenTimesOut(t *testing.T) {
 	}
 	check(t, b.conn.CloseNow())
 	wantReason(t, s.await(peer, client.MemberLeft).Reason, codec.Timeout)
-	s.eventually("the gateway is gone", func() bool {
+	s.eventually("the session is gone", func() bool {
 		b.resume(b.secret)
 		return b.read().Secret == nil
 	})

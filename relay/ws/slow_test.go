@@ -84,7 +84,7 @@ func TestReaderThatStopsDelaysNobodyAndIsClosedAtTheCap(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, relay.Config{UploadRate: 16 << 20, FanOutRate: 64 << 20, MaxReliableSize: 64 << 10, MaxBacklog: 1 << 20}, ws.Config{})
 	sender, healthy, stopped := s.udpMember(), s.udpMember(), s.browserMember()
-	var most int64
+	var most int
 	var left codec.Reason
 	for left == "" {
 		check(t, sender.Send(s.ctx, codec.Message{Data: make([]byte, 32<<10), Mode: codec.Ordered}))
@@ -93,10 +93,10 @@ func TestReaderThatStopsDelaysNobodyAndIsClosedAtTheCap(t *testing.T) {
 				left = e.Reason
 			}
 		}
-		most = max(most, s.handler.Buffered())
+		most = max(most, int(s.server.Stats().Buffered))
 	}
 	wantReason(t, left, codec.TooSlow)
-	if t.Logf("the gateway held at most %d bytes", most); most == 0 || most > 3<<20 {
+	if t.Logf("the relay held at most %d bytes", most); most == 0 || most > 3<<20 {
 		t.Fatal("that is not within its bounds")
 	}
 	stopped.wantClosed(codec.TooSlow)
@@ -139,7 +139,7 @@ func TestHandlerOverItsMemoryClosesTheLargestHolder(t *testing.T) {
 	light.await("member_left")
 }
 
-// A gateway that missed its deadlines for pacing would take minutes.
+// An intake that missed its deadlines for pacing would take minutes.
 func TestLargeMessagesGoUp(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, relay.Config{UploadRate: 8 << 20}, ws.Config{})

@@ -16,9 +16,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/coder/websocket"
 	"github.com/rs/zerolog"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/wsconn"
@@ -82,6 +80,7 @@ type Handler struct {
 	ctx       context.Context // ends when the handler closes
 	cancel    context.CancelFunc
 	running   sync.WaitGroup
+	unhook    func() // ends the workers' reading of the sockets
 
 	sockets websock.Server
 	places  places
@@ -100,6 +99,7 @@ func New(server *relay.Server, config Config) (*Handler, error) {
 		h.clientLog = config.Logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: 10 * time.Second})
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
+	h.unhook = core.BeforePasses(h.sockets.Drain)
 	return h, nil
 }
 
@@ -116,32 +116,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer place.release()
-	if wantsDatagrams(r) {
-		if conn, err := h.sockets.Accept(w, r, wsconn.Subprotocol); err == nil {
-			h.serveDatagrams(conn, remote)
-		}
-		return
+	conn, err := h.sockets.Accept(w, r, subprotocol, wsconn.Subprotocol)
+	switch {
+	case err != nil: // Accept has answered
+	case conn.Subprotocol() == wsconn.Subprotocol:
+		h.serveDatagrams(conn, remote)
+	default:
+		h.serveCommands(conn, remote, place)
 	}
-	s := newSocket(remote, place)
-	conn, err := websocket.Accept(strictEnd{w}, r, &websocket.AcceptOptions{
-		Subprotocols:       []string{subprotocol},
-		InsecureSkipVerify: true, // the origin is checked above, with a reason
-		OnPongReceived:     func(context.Context, []byte) { s.hear() },
-	})
-	if err != nil {
-		return // Accept has answered
-	}
-	defer conn.CloseNow() //nolint:errcheck // nobody is left to tell
-	s.conn = conn
-	h.serveCommands(s)
-}
-
-// wantsDatagrams reports whether a client offers that subprotocol, and not the preferred one.
-func wantsDatagrams(r *http.Request) bool {
-	offers := func(name string) bool {
-		return httpguts.HeaderValuesContainsToken(r.Header.Values("Sec-WebSocket-Protocol"), name)
-	}
-	return offers(wsconn.Subprotocol) && !offers(subprotocol)
 }
 
 func (h *Handler) refuse(w http.ResponseWriter, remote netip.AddrPort, status int, refusal *codec.Error) {
@@ -163,4 +145,5 @@ func (h *Handler) Close() {
 	h.places.close()
 	h.cancel()
 	h.running.Wait()
+	h.unhook()
 }

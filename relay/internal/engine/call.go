@@ -7,6 +7,7 @@ import (
 
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/relay/internal/directory"
+	"github.com/tickrelay/tickrelay/relay/internal/framing"
 )
 
 const (
@@ -68,7 +69,10 @@ func (c call) answer(now time.Duration, err error) {
 		}
 		reply.Reason, reply.Detail = refusal.Reason, refusal.Detail
 	}
-	if reply.ID != 0 {
+	if s.framed != nil && (c.request.Op == codec.OpJoin || c.request.Op == codec.OpLeave) {
+		s.framed.noteRoom()
+	}
+	if reply.ID != 0 || s.framed != nil { // the framing answers every request
 		s.tell(now, &reply, 0)
 	}
 }
@@ -128,7 +132,12 @@ func (c call) connect(now time.Duration) error {
 func (c call) welcome(now time.Duration) {
 	s, shared := c.session, c.session.shared()
 	s.phase = active
-	s.tell(now, &codec.Control{Op: codec.OpReply, ID: c.request.ID, User: s.report.identity.User, Limits: &shared.Limits.Limits}, 0)
+	welcome := codec.Control{Op: codec.OpReply, ID: c.request.ID, User: s.report.identity.User, Limits: &shared.Limits.Limits}
+	if s.framed != nil {
+		welcome.Op = framing.OpConnected
+		s.framed.wire.Admit()
+	}
+	s.tell(now, &welcome, 0)
 	if shared.draining.Load() {
 		s.tell(now, drainNotice(), 0)
 	}

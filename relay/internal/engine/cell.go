@@ -227,7 +227,7 @@ func (c *cell) stepRoom(slice *sched.Slice) bool {
 }
 
 func (c *cell) flushSessions(slice *sched.Slice) bool {
-	round, output := &c.round, &c.worker.sender.output
+	round := &c.round
 	times := c.flushTimes()
 	for ; round.cursor < len(c.sessions); round.cursor++ {
 		due := &c.timetable[round.cursor]
@@ -235,9 +235,8 @@ func (c *cell) flushSessions(slice *sched.Slice) bool {
 			if !slice.Allows(sched.Light) {
 				return false
 			}
-			s, before := c.sessions[round.cursor], output.Batched()
-			due.noteFlushed(round.began, s.flush(c, &times))
-			slice.Took(sched.Light * sched.Effort(output.Batched()-before))
+			s := c.sessions[round.cursor]
+			due.noteFlushed(round.began, c.flushSession(s, &times, slice))
 			round.leaving = round.leaving || c.misplaced(s)
 		}
 		round.next = min(round.next, due.flushAt, due.sweepBy)
@@ -247,6 +246,18 @@ func (c *cell) flushSessions(slice *sched.Slice) bool {
 		c.removeMisplaced()
 	}
 	return true
+}
+
+// flushSession returns when to come back.
+func (c *cell) flushSession(s *Session, times *flushTimes, slice *sched.Slice) (next time.Duration) {
+	if s.framed != nil {
+		return s.framed.flush(c, slice)
+	}
+	output := &c.worker.sender.output
+	before := output.Batched()
+	next = s.flush(c, times)
+	slice.Took(sched.Light * sched.Effort(output.Batched()-before))
+	return next
 }
 
 func (c *cell) flushTimes() flushTimes {

@@ -20,6 +20,7 @@ import (
 	"github.com/tickrelay/tickrelay/internal/session"
 	"github.com/tickrelay/tickrelay/relay/internal/clusterlink"
 	"github.com/tickrelay/tickrelay/relay/internal/directory"
+	"github.com/tickrelay/tickrelay/relay/internal/framing"
 	"github.com/tickrelay/tickrelay/relay/internal/meter"
 	"github.com/tickrelay/tickrelay/relay/internal/sched"
 	"github.com/tickrelay/tickrelay/relay/internal/transport"
@@ -51,6 +52,8 @@ type Config struct {
 	Trace  *zerolog.Logger // nil unless each datagram should be logged
 	Meter  *meter.Meter
 	Limits *room.Limits
+	// Counters are for what any goroutine may count.
+	Counters *meter.Counters
 
 	Workers, MaxSessions, MaxSessionsPerAddress int
 	TickRate, MaxRoomSize, MaxRooms             int
@@ -69,6 +72,7 @@ type shared struct {
 	Config
 	logs        logs
 	connOptions session.Options
+	framing     framing.Config
 	pulse       sched.Pulse
 	closes      meter.Closes
 	uploads     uploads
@@ -98,6 +102,7 @@ func New(config Config) *Engine {
 	s.Config = config
 	s.logs = logs{all: config.Log, ofClients: config.Log.Sample(&zerolog.BurstSampler{Burst: clientLogBurst, Period: clientLogPeriod})}
 	s.connOptions = session.Options{Limits: config.Limits.Limits, MaxRate: maxSendRate, IsMemoryTight: config.Meter.HalfFull}
+	s.framing = framing.Config{Limits: config.Limits.Limits, Meter: config.Meter, Counters: config.Counters}
 	s.background.init(&s.Config)
 	s.local = directory.NewLocal(directory.Config{
 		MaxRooms: config.MaxRooms, MaxSessionsPerAddress: config.MaxSessionsPerAddress,

@@ -73,6 +73,9 @@ func (s *Session) closeAfterDrain(now time.Duration, reason *codec.Error, linger
 	}
 }
 
+// hasParted reports whether a parting session's client has its reliable data, or has had its time for that.
+func (s *Session) hasParted(c *cell) bool { return s.link.conn.Settled() || s.farewell.isOver(c) }
+
 // close ends the session now. It must not be called while the session's packet is being handled.
 func (s *Session) close(now time.Duration, reason *codec.Error) {
 	if s.phase >= closed {
@@ -83,6 +86,9 @@ func (s *Session) close(now time.Duration, reason *codec.Error) {
 	s.stopServing(now, reason.Reason, dropReliable)
 	s.publishStats(c)
 	s.link.conn.Release()
+	if s.framed != nil {
+		s.framed.close(now, reason)
+	}
 	s.meterHeld(shared)
 
 	s.phase = closed

@@ -26,7 +26,9 @@ func (c *cell) settle(a *adoption) {
 	s := a.session
 	s.adoption = nil
 	c.add(s)
-	c.worker.shared.Listener.Assign(s.ID(), c.worker.index)
+	if s.framed == nil {
+		c.worker.shared.Listener.Assign(s.ID(), c.worker.index)
+	}
 	if a.then != nil {
 		a.then(c.now)
 	}

@@ -74,9 +74,7 @@ func (c *cell) receive(a *arrival, body []byte) sched.Effort {
 	s := a.session
 	s.inRing.Add(-1)
 	if home := s.home.Load(); home != c {
-		if !home.push(*a, body) {
-			c.counters().Drop(meter.RingFull, 1)
-		}
+		c.forward(a, body, home)
 		return sched.Light
 	}
 	effort := sched.Light
@@ -84,5 +82,19 @@ func (c *cell) receive(a *arrival, body []byte) sched.Effort {
 		c.settle(s.adoption)
 		effort = sched.Heavy
 	}
+	if s.framed != nil {
+		return max(effort, s.framed.receive(c, a.at))
+	}
 	return max(effort, c.worker.receiver.receive(c, a, body))
+}
+
+// forward passes on a packet whose session has moved.
+func (c *cell) forward(a *arrival, body []byte, home *cell) {
+	switch framed := a.session.framed; {
+	case home.push(*a, body):
+	case framed != nil:
+		framed.wakeByCommand()
+	default:
+		c.counters().Drop(meter.RingFull, 1)
+	}
 }

@@ -70,15 +70,18 @@ func (l *link) flush(out *sender, times *flushTimes) (next time.Duration) {
 	}
 	l.conn.Finish()
 
-	next = l.conn.Deadline(times.now)
-	if next == sched.Never {
-		return next
-	}
-	next = (next + timerGrid - 1).Truncate(timerGrid)
-	if ackWaits {
+	next = onTimerGrid(l.conn.Deadline(times.now))
+	if ackWaits && next != sched.Never {
 		next = min(next, times.comingTick)
 	}
 	return next
+}
+
+func onTimerGrid(due time.Duration) time.Duration {
+	if due == sched.Never {
+		return due
+	}
+	return (due + timerGrid - 1).Truncate(timerGrid)
 }
 
 // ackCanRide reports whether an acknowledgement is owed, and the tick comes in time to carry it with its data.

@@ -50,10 +50,7 @@ func (r *receiver) receive(c *cell, a *arrival, body []byte) sched.Effort {
 	}
 
 	s.meterHeld(c.worker.shared)
-	if m := s.seat.member; m != nil && m.Away() {
-		c.room.setAway(c.now, m, false)
-		s.appointment().sweepSoon(c.now)
-	}
+	s.noteBack(c)
 	return effort
 }
 

@@ -74,6 +74,9 @@ func (s *Session) publishStats(c *cell) SessionStats {
 		Backlog: backlog, QueueAge: c.running() - c.pauses.Running(c.now-age),
 		UnreliableQueued: queue.Unreliable, StateQueued: queue.StateKeys, Stale: queue.Stale, Superseded: queue.Superseded,
 	}
+	if s.framed != nil {
+		s.framed.measure(c.now, &stats)
+	}
 	if s.seat.member != nil {
 		stats.Held += s.seat.member.Waiting()
 	}

@@ -128,14 +128,19 @@ func receiveRequest(c *cell, s *Session, body []byte) error {
 	if codec.Unmarshal(body, request) != nil {
 		return codec.ProtocolError.With("malformed control message")
 	}
-	withinQuota := s.requests.quota.Take(c.now, requestRate, requestCost(request.Op, len(body)))
+	return takeRequest(c, s, request, len(body))
+}
+
+// takeRequest is receiveRequest for one that is decoded.
+func takeRequest(c *cell, s *Session, request *codec.Control, size int) error {
+	withinQuota := s.requests.quota.Take(c.now, requestRate, requestCost(request.Op, size))
 	switch {
 	case s.phase >= parting:
 		c.counters().Drop(meter.NotInRoom, 1)
 	case !withinQuota && request.Op != codec.OpLeave:
 		call{s, request}.answer(c.now, codec.RateLimited.With("too many requests"))
 	case mustDefer(s):
-		return s.requests.postpone(request, len(body))
+		return s.requests.postpone(request, size)
 	default:
 		call{s, request}.serve(c.now)
 	}

@@ -116,7 +116,11 @@ func (r *Room) seat(now time.Duration, s *Session, join *codec.Control) (*room.M
 	s.link.conn.NewEpoch()
 	who := &s.report.identity
 	profile := room.Profile{Name: who.Name, User: who.User, Properties: codec.Properties{}.With(join.Properties), Data: s}
-	member, err := r.logic.Join(now, &s.link.conn.Queue, profile, join.ID, r.entry.Facts().Info)
+	answers := join.ID
+	if s.framed != nil {
+		answers = 0 // a reply follows
+	}
+	member, err := r.logic.Join(now, &s.link.conn.Queue, profile, answers, r.entry.Facts().Info)
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,6 @@ import (
 type seat struct {
 	member   *room.Member // nil outside a room
 	reserved *reservation // in the room that it is moving to
-	lagging  bool
 }
 
 // reservation is a seat that the directory has granted, before its session gets there.
@@ -36,10 +35,10 @@ func (s *seat) cancelReservation() {
 	}
 }
 
-func (s *seat) noteLag(r *Room, lagging bool) {
+func (s *Session) noteLag(r *Room, lagging bool) {
 	if lagging != s.lagging {
 		s.lagging = lagging
-		r.notifyBackpressure(s.member, lagging)
+		r.notifyBackpressure(s.seat.member, lagging)
 	}
 }
 
@@ -55,6 +54,9 @@ func (s *Session) enter(now time.Duration) {
 	}
 	s.seat = seat{member: member}
 	s.hasJoined.Store(true)
+	if s.framed != nil {
+		call{s, request}.answer(now, nil) // over UDP, "joined" is the answer
+	}
 	r.notifyJoined(member)
 }
 
@@ -72,6 +74,9 @@ func (s *Session) unseat(now time.Duration, reason codec.Reason, queued leftover
 	}
 	s.home.Load().room.unseat(now, s.seat.member, reason)
 	s.link.conn.Queue.Leave(queued == keepReliable)
-	s.seat = seat{}
+	s.seat, s.lagging = seat{}, false
+	if s.framed != nil {
+		s.framed.noteRoom()
+	}
 	s.flushSoon(now)
 }

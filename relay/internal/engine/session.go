@@ -39,8 +39,10 @@ type Session struct {
 
 	// These belong to the worker.
 	link     link
-	place    int32 // in its cell
+	framed   *framedLink // nil for UDP
+	place    int32       // in its cell
 	phase    phase
+	lagging  bool      // in its room, as the hook was last told
 	metered  int32     // what it has charged to the meter
 	adoption *adoption // until its home has settled it
 	watchdog watchdog
@@ -110,7 +112,7 @@ func (s *Session) tell(now time.Duration, message *codec.Control, ordering backp
 
 // flush sends what is due, and returns when to come back.
 func (s *Session) flush(c *cell, times *flushTimes) (next time.Duration) {
-	if s.phase == parting && (s.link.conn.Settled() || s.farewell.isOver(c)) {
+	if s.phase == parting && s.hasParted(c) {
 		s.close(c.now, s.farewell.reason)
 	}
 	if s.phase >= closed {
@@ -120,6 +122,11 @@ func (s *Session) flush(c *cell, times *flushTimes) (next time.Duration) {
 	if s.link.conn.Tracked() > 0 {
 		s.meterHeld(c.worker.shared)
 	}
+	return s.watchFlushed(c, next)
+}
+
+// watchFlushed sees that a farewell and a backlog are looked at in time. It may bring the next flush forward.
+func (s *Session) watchFlushed(c *cell, next time.Duration) time.Duration {
 	if s.phase == parting {
 		next = min(next, s.farewell.deadline(c))
 	}

@@ -33,33 +33,61 @@ func (w *watchdog) silentFor(c *cell, d time.Duration) time.Duration {
 	return c.pauses.Real(w.heard + d)
 }
 
+// noteBack follows a sign of life.
+func (s *Session) noteBack(c *cell) {
+	if m := s.seat.member; m != nil && m.Away() {
+		c.room.setAway(c.now, m, false)
+		s.appointment().sweepSoon(c.now)
+	}
+}
+
 // sweep enforces the limits that need no haste, and returns when it must run again if nothing happens.
 func (s *Session) sweep(c *cell) (next time.Duration) {
 	if s.phase >= closed {
 		return sched.Never
 	}
 	config := &c.worker.shared.Config
+	if s.framed != nil {
+		s.framed.listen(c)
+	}
 	stats := s.publishStats(c)
 	if reason := s.brokenLimit(c, &stats); reason != nil {
 		s.close(c.now, reason)
 		return sched.Never
 	}
-	s.link.conn.Trim()
+	s.trim()
 	s.meterHeld(c.worker.shared)
 
 	next = s.watchdog.silentFor(c, config.SeatTimeout)
-	if member := s.seat.member; member != nil {
-		if stats.Silence < config.AwayAfter {
-			next = min(next, s.watchdog.silentFor(c, config.AwayAfter))
-		} else {
-			c.room.setAway(c.now, member, true)
-		}
-		s.seat.noteLag(c.room, stats.DropRate > 0 || stats.QueueAge > laggingAge)
+	if s.seat.member != nil {
+		next = min(next, s.judgeSilence(c, stats.Silence))
+		s.noteLag(c.room, stats.DropRate > 0 || stats.QueueAge > laggingAge)
 	}
-	if stats.Backlog > 0 || s.seat.lagging || s.phase == greeting {
+	if stats.Backlog > 0 || s.lagging || s.phase == greeting {
 		next = min(next, c.now+sweepInterval)
 	}
 	return next
+}
+
+func (s *Session) trim() {
+	if s.framed != nil {
+		s.framed.link.Trim()
+	} else {
+		s.link.conn.Trim()
+	}
+}
+
+// judgeSilence shows a member as away or as back, and returns when that may change without a packet.
+func (s *Session) judgeSilence(c *cell, silence time.Duration) (next time.Duration) {
+	awayAfter := c.worker.shared.AwayAfter
+	c.room.setAway(c.now, s.seat.member, silence >= awayAfter)
+	switch {
+	case silence < awayAfter:
+		return s.watchdog.silentFor(c, awayAfter)
+	case s.framed != nil:
+		return c.now + sweepInterval // a pong wakes nobody
+	}
+	return sched.Never
 }
 
 // brokenLimit returns why the session must close, or nil.

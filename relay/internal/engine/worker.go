@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tickrelay/tickrelay/internal/session"
+	"github.com/tickrelay/tickrelay/relay/internal/framing"
 	"github.com/tickrelay/tickrelay/relay/internal/meter"
 	"github.com/tickrelay/tickrelay/relay/internal/sched"
 	"github.com/tickrelay/tickrelay/relay/internal/transport"
@@ -15,12 +16,13 @@ import (
 // worker is a scheduler's worker, with the tools that its cells use in turn.
 type worker struct {
 	*sched.Worker
-	index    int
-	grids    sched.Grids // of its rooms
-	shared   *shared
-	counters meter.Counters
-	sender   sender
-	receiver receiver
+	index      int
+	grids      sched.Grids // of its rooms
+	shared     *shared
+	counters   meter.Counters
+	sender     sender
+	receiver   receiver
+	transcoder framing.Transcoder
 
 	load  atomic.Int64 // rooms and seats
 	turns atomic.Int64 // for the phase of its next room
@@ -48,7 +50,10 @@ func (w *worker) Read() {
 }
 
 // Send implements [sched.IO].
-func (w *worker) Send() { w.sender.output.Flush() }
+func (w *worker) Send() {
+	w.sender.output.Flush()
+	w.transcoder.Release()
+}
 
 // takeRoom returns the grid on which a new room of the worker's ticks.
 func (w *worker) takeRoom(tickRate int) sched.Grid {

@@ -214,15 +214,20 @@ func (g *Gate) Establish(now time.Duration, id uint64) bool {
 		return false
 	}
 	g.halfOpen.forget(a)
-	refusal, evicted := g.census.add(now, a.client)
+	g.admit(now, a.client)
+	return true
+}
+
+// admit counts the client, and gives it to the engine.
+func (g *Gate) admit(now time.Duration, c *client) {
+	refusal, evicted := g.census.add(now, c)
 	if g.Closed() {
 		refusal = codec.Shutdown
 	}
-	g.config.Engine.Admit(now, &a.client.Session, refusal, g.Count())
+	g.config.Engine.Admit(now, &c.Session, refusal, g.Count())
 	if evicted != nil {
 		evicted.Session.Abort(codec.RelayFull.With("the relay is full, and this session never joined a room"))
 	}
-	return true
 }
 
 // Expire forgets the handshakes that no packet has followed.

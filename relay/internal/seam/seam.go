@@ -2,7 +2,12 @@
 package seam
 
 import (
+	"net/netip"
+	"time"
+
+	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/relay/internal/clusterlink"
+	"github.com/tickrelay/tickrelay/relay/internal/framing"
 	"github.com/tickrelay/tickrelay/relay/internal/meter"
 	"github.com/tickrelay/tickrelay/relay/internal/sched"
 	"github.com/tickrelay/tickrelay/relay/internal/transport"
@@ -13,6 +18,10 @@ type Core struct {
 	Meter    *meter.Meter
 	Counters *meter.Counters
 	Overload *sched.Overload
+	// Clock gives the time as the relay counts it.
+	Clock func() time.Duration
+	// Connect begins a session for a client of the WebSocket framing.
+	Connect func(now time.Duration, remote netip.AddrPort, keeper framing.Keeper) (*framing.Wire, *codec.Error)
 	// Receive takes a stream's datagram, which it may overwrite. It is safe for concurrent use.
 	Receive func(from *transport.Stream, datagram []byte)
 	// BeforePasses has the workers call drain just before they tick, several at once.

@@ -1,12 +1,12 @@
-package ws
+package framing
 
 import (
-	"bytes"
 	"math"
 
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/session"
 )
 
 // The ops that this framing adds to those of the control messages.
@@ -18,7 +18,6 @@ const (
 	opState  codec.Op = "state"
 	opClose  codec.Op = "close"
 
-	opConnected    codec.Op = "connected"
 	opPong         codec.Op = "pong"
 	opStateRemoved codec.Op = "state_removed"
 	opClosed       codec.Op = "closed"
@@ -27,6 +26,8 @@ const (
 const (
 	maxCommands = 1024 // in one message
 	commandCost = 256  // what a command takes in memory besides its bytes
+	// maxRequest leaves room for an ID, as a UDP client does. It does not count keys that the relay ignores.
+	maxRequest = session.MaxRequest - 16
 )
 
 // command is one thing that a client says. Its numbers are wide, since the decoder would cut them silently.
@@ -62,11 +63,6 @@ type command struct {
 	cost    int
 }
 
-// parseCommands returns commands that keep no reference to the message.
-func parseCommands(message []byte) ([]command, error) {
-	return appendCommands(nil, bytes.Clone(message))
-}
-
 // appendCommands adds a message's commands to dst, or none. Their Data borrows from the message.
 func appendCommands(dst []command, message []byte) ([]command, error) {
 	if scanned, ok := scanCommands(dst, message); ok {
@@ -94,14 +90,23 @@ func decodeCommands(message []byte) ([]command, error) {
 	return commands, nil
 }
 
-// queuedCost returns the cost of the commands that are not handled at once.
-func queuedCost(commands []command) (cost int) {
-	for i := range commands {
-		if c := &commands[i]; c.Op != opAck && c.Op != opPing {
-			cost += c.cost
-		}
+// queuedCost is 0 for the commands that are handled at once.
+func (c *command) queuedCost() int {
+	if c.Op == opAck || c.Op == opPing || c.Op == opResume {
+		return 0
 	}
-	return cost
+	return c.cost
+}
+
+// urgency returns how soon the worker must take the command.
+func (c *command) urgency() urgency {
+	switch {
+	case c.queuedCost() == 0:
+		return notAtAll
+	case c.Op == opState || c.Op == opSend && !c.Urgent:
+		return byTheTick
+	}
+	return promptly
 }
 
 func (c *command) decode(encoded []byte) error {
@@ -121,6 +126,9 @@ func (c *command) decode(encoded []byte) error {
 	}
 	c.request, c.Data = new(codec.Control), nil
 	err := codec.Unmarshal(encoded, c.request)
+	if err == nil && len(encoded) > maxRequest && len(mustMarshal(c.request)) > maxRequest {
+		c.request, c.refusal = nil, codec.MessageTooLarge.With("a request has at most %d bytes", session.MaxRequest)
+	}
 	if err != nil && c.Op != codec.OpConnect {
 		// A game's slip, such as a number for a property, should not end its session.
 		c.request, c.refusal, err = nil, codec.BadRequest.With("a field has the wrong type (properties are text): %.100v", err), nil
@@ -170,8 +178,8 @@ func (c *command) outOfRange() (name string) {
 	return name
 }
 
-func (c *command) message() *codec.Message {
-	m := &codec.Message{
+func (c *command) message() codec.Message {
+	m := codec.Message{
 		Data: c.Data, Mode: codec.Mode(c.Mode), Channel: uint8(c.Channel), Urgent: c.Urgent,
 		To: codec.Target{Audience: codec.Audience(c.To), Group: codec.Group(c.Group)},
 	}
@@ -181,13 +189,10 @@ func (c *command) message() *codec.Message {
 	return m
 }
 
-func (c *command) write(self codec.MemberID) (id codec.StateID, options *codec.StateOptions) {
-	id = codec.StateID{Origin: self, Key: uint32(c.Key)}
+func (c *command) write(self codec.MemberID) codec.State {
+	id := codec.StateID{Origin: self, Key: uint32(c.Key)}
 	if c.hasOrigin {
 		id.Origin = c.origin
 	}
-	if c.hasOptions {
-		options = new(c.options)
-	}
-	return id, options
+	return codec.State{ID: id, Owner: id.Origin, Data: c.Data, Options: c.options, HasOptions: c.hasOptions}
 }

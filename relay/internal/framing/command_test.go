@@ -1,4 +1,4 @@
-package ws
+package framing
 
 import (
 	"errors"
@@ -14,13 +14,13 @@ func FuzzCommands(f *testing.F) {
 		{"op": "join", "room": "r", "options": map[string]any{"capacity": 4}},
 	}))
 	f.Fuzz(func(t *testing.T, message []byte) {
-		commands, err := parseCommands(message)
+		commands, err := appendCommands(nil, message)
 		if _, typed := errors.AsType[*codec.Error](err); err != nil && !typed {
 			t.Fatalf("a refusal without a reason: %v", err)
 		}
 		for _, c := range commands {
 			m := c.message()
-			if id, _ := c.write(1); int64(m.Channel) != c.Channel || int64(m.To.Group) != c.Group || int64(id.Key) != c.Key {
+			if id := c.write(1).ID; int64(m.Channel) != c.Channel || int64(m.To.Group) != c.Group || int64(id.Key) != c.Key {
 				t.Fatalf("a number of %+v was cut", c)
 			}
 		}

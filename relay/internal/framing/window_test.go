@@ -1,4 +1,4 @@
-package ws
+package framing
 
 import (
 	"testing"
@@ -17,8 +17,8 @@ func drive(bandwidth int, roundTrip func(now time.Duration) time.Duration) (rate
 			acknowledged++
 			w.acknowledge(now, acknowledged)
 		}
-		if size := w.room(now); size > 0 {
-			w.add(now, size, events{})
+		if size := w.step(w.free(now, maxWindow)); size > 0 {
+			w.add(now, size, nil, false)
 			linkFree = max(linkFree, now) + time.Duration(size)*time.Second/time.Duration(bandwidth)
 			if acks = append(acks, linkFree+roundTrip(now)); now > 50*time.Second {
 				rate, wait = rate+size/10, max(wait, linkFree-now)
