@@ -5,6 +5,7 @@ import (
 
 	"github.com/tickrelay/tickrelay/backpressure"
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/prefetch"
 )
 
 // Options are what a [Conn] must know of its end. Many sessions can share one value.
@@ -59,18 +60,13 @@ func (c *Conn) Init(now time.Duration, keys *Keys, options *Options) {
 // ID returns the connection ID. It never changes, so any goroutine may ask.
 func (c *Conn) ID() uint64 { return c.id }
 
-// WarmUp reads one word of each part that a packet and a flush will need, and returns a sum that means
-// nothing. Called for several connections in a row, it lets their cache misses overlap.
-func (c *Conn) WarmUp() uint64 {
-	sum := c.id + c.acks.seen.next + c.inbound.next + c.flight.acked + c.units.ring.next + uint64(c.units.bytes)
-	sum += uint64(c.budget.Rate()) + c.stats.BytesSent + uint64(c.peerWindow)
-	if c.flight.packets.len() > 0 {
-		sum += c.flight.packets.at(c.flight.packets.first).content
+// Prefetch asks for what the connection points to, and a packet or a flush will need.
+func (c *Conn) Prefetch() {
+	prefetch.Behind(c.cipher.aead)
+	if packets := &c.flight.packets; packets.len() > 0 {
+		prefetch.Whole(packets.at(packets.first))
+		prefetch.Whole(packets.at(packets.next))
 	}
-	if !c.Queue.Empty() {
-		sum++
-	}
-	return sum
 }
 
 // Stats returns the counters so far.

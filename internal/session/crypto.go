@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 
 	"golang.org/x/crypto/chacha20poly1305"
+
+	"github.com/tickrelay/tickrelay/internal/prefetch"
 )
 
 // Keys are the outcome of a handshake, as one end sees it.
@@ -60,6 +62,9 @@ func (o *Opener) Init(keys *Keys, fromClient bool) {
 		o.headerSize = upHeaderSize
 	}
 }
+
+// Prefetch asks for the key.
+func (o *Opener) Prefetch() { prefetch.Behind(o.cipher.aead) }
 
 // ConnectionID returns the ID in a client's packet of at least [MinClientPacket] bytes.
 func ConnectionID(datagram []byte) uint64 { return binary.LittleEndian.Uint64(datagram[1:]) }

@@ -15,8 +15,6 @@ const (
 	ringGrid  = 18 * time.Millisecond
 	sweepGrid = 12 * time.Millisecond
 	timerGrid = 4 * time.Millisecond
-	// smallRoom is a room whose sessions fit the first-level cache together.
-	smallRoom = 16
 )
 
 // command is work that another goroutine has a cell's worker do.
@@ -37,8 +35,7 @@ type cell struct {
 	now       time.Duration
 	pauses    sched.Pauses
 	round     round
-	warmth    uint64 // keeps the compiler from dropping what warmUp reads
-	news      bool   // something may have been queued for anyone
+	news      bool // something may have been queued for anyone
 }
 
 // stage is one part of a round.
@@ -57,17 +54,19 @@ const (
 // round is one trip through the stages. Most take one pass. One that outlasts its slice goes on in the next
 // pass where it stopped, so a room that is short of time runs fewer ticks, each of them for every member.
 type round struct {
-	stage   stage
-	cursor  int // in the sessions, for the stages that visit them
-	began   time.Duration
-	spent   time.Duration // in earlier passes
-	next    time.Duration // when the next round is due
-	resumed bool
-	crowded bool // memory is short, so reliable data has to be admitted
-	ticked  bool // the room may have queued a snapshot
-	toAll   bool // every session is flushed, and not only those that are due
-	leaving bool // some session belongs in another cell
-	workDue bool // the room has more to do at once
+	stage     stage
+	cursor    int // in the sessions, for the stages that visit them
+	began     time.Duration
+	spent     time.Duration // in earlier passes
+	next      time.Duration // when the next round is due
+	resumed   bool
+	hasQueued bool // unused, but it keeps the compiler from dropping a read
+	fetched   bool // all sessions were prefetched
+	crowded   bool // memory is short, so reliable data has to be admitted
+	ticked    bool // the room may have queued a snapshot
+	toAll     bool // every session is flushed, and not only those that are due
+	leaving   bool // some session belongs in another cell
+	workDue   bool // the room has more to do at once
 }
 
 func (c *cell) init(w *worker, r *Room) {
@@ -116,26 +115,13 @@ func (c *cell) beginPass(now time.Duration) {
 	c.now = now
 	c.pauses = c.worker.shared.pulse.Beat(now)
 	if !c.round.resumed {
-		if c.round.ticked {
-			c.warmUp()
-		}
+		likelyToTick := c.round.ticked
 		c.round = round{began: now, next: sched.Never}
+		if likelyToTick && len(c.sessions) <= smallRoom {
+			c.prefetchRoom()
+		}
 		c.commands.collect()
 		c.adoptions.collect()
-	}
-}
-
-// warmUp reads a small room's sessions into the cache together. Between two of its ticks, other rooms have
-// pushed them out.
-func (c *cell) warmUp() {
-	if len(c.sessions) > smallRoom {
-		return
-	}
-	for _, s := range c.sessions {
-		c.warmth += s.link.conn.WarmUp() + uint64(s.inRing.Load()) + uint64(s.place)
-		if m := s.seat.member; m != nil {
-			c.warmth += uint64(m.ID()) + uint64(m.Waiting())
-		}
 	}
 }
 

@@ -85,6 +85,9 @@ func (c *cell) receive(a *arrival, body []byte) sched.Effort {
 	if s.framed != nil {
 		return max(effort, s.framed.receive(c, a.at))
 	}
+	if !c.round.fetched {
+		s.prefetch()
+	}
 	return max(effort, c.worker.receiver.receive(c, a, body))
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/tickrelay/tickrelay/internal/prefetch"
 	"github.com/tickrelay/tickrelay/internal/session"
 	"github.com/tickrelay/tickrelay/relay/internal/engine"
 	"github.com/tickrelay/tickrelay/relay/internal/meter"
@@ -47,7 +48,7 @@ func New(config Config) *Ingress {
 
 // Datagrams implements [transport.Handler].
 func (in *Ingress) Datagrams(batch []transport.Datagram) {
-	in.warmUp(batch)
+	in.prefetch(batch)
 	now, bytes := in.config.Clock(), 0
 	for i := range batch {
 		d := &batch[i]
@@ -60,13 +61,24 @@ func (in *Ingress) Datagrams(batch []transport.Datagram) {
 // Patience implements [transport.Handler].
 func (in *Ingress) Patience(worker int) time.Duration { return in.config.Engine.Patience(worker) }
 
-// warmUp reads the batch's sessions into the cache. Here their misses overlap; between locks and
-// decryptions each would be waited for alone.
-func (in *Ingress) warmUp(batch []transport.Datagram) {
-	for i := range batch {
-		if datagram := batch[i].Data; len(datagram) >= session.MinClientPacket {
-			in.config.Sessions.warmUp(session.ConnectionID(datagram))
+// prefetch asks for the batch's sessions, and then for what they point to.
+func (in *Ingress) prefetch(batch []transport.Datagram) {
+	const mostFetched = 64
+	inlets := make([]*Inlet, 0, mostFetched)
+	for i := range batch[:min(len(batch), mostFetched)] {
+		datagram := batch[i].Data
+		if len(datagram) < session.MinClientPacket {
+			continue
 		}
+		if inlet := in.config.Sessions.guess(session.ConnectionID(datagram)); inlet != nil {
+			prefetch.Between(&inlet.id, &inlet.Session)
+			inlet.Session.PrefetchEntrance()
+			inlets = append(inlets, inlet)
+		}
+	}
+	for _, inlet := range inlets {
+		inlet.opener.Prefetch()
+		inlet.Session.PrefetchRing()
 	}
 }
 

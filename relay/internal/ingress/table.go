@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// recentSlots is four times the sessions that a core can serve at 30 Hz, so that few share a slot.
-const recentSlots = 1 << 13
+// recentSlots is twice the sessions that a relay has by default, so that few share a slot.
+const recentSlots = 1 << 15
 
 // Table finds sessions by connection ID. It is safe for concurrent use, and the zero value is empty.
 type Table struct {
@@ -63,9 +63,5 @@ func (t *Table) Remove(id uint64) {
 	delete(s.byID, id)
 }
 
-// warmUp has no effect but on the cache. The compiler keeps its loads, since they are atomic.
-func (t *Table) warmUp(id uint64) {
-	if inlet := t.recent[id%recentSlots].Load(); inlet != nil && inlet.id == id {
-		inlet.Session.Established()
-	}
-}
+// guess returns the session that has the ID if it is a recent one, or else any other, or nil.
+func (t *Table) guess(id uint64) *Inlet { return t.recent[id%recentSlots].Load() }

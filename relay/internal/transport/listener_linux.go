@@ -21,13 +21,13 @@ import (
 const (
 	// workersPerSharedLane is for lanes that every worker must read. Receiving is a fifth of the work.
 	workersPerSharedLane = 4
-	// maxLanes bounds the descriptors, of which a lane has eight.
+	// maxLanes bounds the descriptors, of which a lane has about ten.
 	maxLanes = 64
 )
 
 // fastListener has several sockets on one port. Game traffic arrives at those of its lanes. The side
 // socket is bound first and exclusively, which gnet cannot do; it takes handshakes, with their local
-// address and a buffer of their own, and sends everything.
+// address and a buffer of their own. Each worker sends on an outlet of its own.
 type fastListener struct {
 	addr     netip.AddrPort
 	log      zerolog.Logger
@@ -35,6 +35,8 @@ type fastListener struct {
 	side     side
 	sideDone sync.WaitGroup
 	lanes    []*lane
+	outlets  []int
+	senders  atomic.Int64 // so far
 	steering *steer.Table // nil if the kernel refused it
 	close    func() error
 
@@ -83,6 +85,24 @@ func (l *fastListener) open(conn *net.UDPConn, o Options) error {
 		}
 	}
 	o.Log.Debug().Int("loops", lanes).Bool("one_for_each_worker", ofWorkers).Msg("receiving")
+	return l.openOutlets(o)
+}
+
+// openOutlets binds sockets that are never steered to. On a socket that something waits for, each send
+// takes that waiter's lock.
+func (l *fastListener) openOutlets(o Options) error {
+	if l.steering == nil {
+		l.outlets = []int{l.side.inbox.fd}
+		return nil
+	}
+	for range min(o.Workers, maxLanes) {
+		fd, err := l.own(bindBeside(l.side.inbox.fd))
+		if err != nil {
+			return err
+		}
+		sizeBuffer(fd, unix.SO_SNDBUF, "", o.BufferBytes, zerolog.Nop()) // the side socket has warned already
+		l.outlets = append(l.outlets, fd)
+	}
 	return nil
 }
 
@@ -164,9 +184,13 @@ func (l *fastListener) own(fd int, err error) (int, error) {
 }
 
 func (l *fastListener) Addr() netip.AddrPort { return l.addr }
-func (l *fastListener) NewSender() Sender    { return newBatchSender(l) }
 func (l *fastListener) SendErrors() uint64   { return l.sendErrors.Load() }
 func (l *fastListener) Close() error         { return l.close() }
+
+func (l *fastListener) NewSender() Sender {
+	turn := int(l.senders.Add(1))
+	return newBatchSender(l, l.outlets[turn%len(l.outlets)])
+}
 
 func (l *fastListener) lanesAreShared() bool { return l.lanes[0].worker == AnyWorker }
 

@@ -22,15 +22,17 @@ const (
 // batchSender lays datagrams end to end, so that a run to one path is one segmented message.
 type batchSender struct {
 	listener *fastListener
+	fd       int
 	write    func(fd int, messages []rawudp.Message) (int, error)
 	arena    []byte // its length is what is queued
 	messages []rawudp.Message
 	single   [1]rawudp.Message
 }
 
-func newBatchSender(l *fastListener) *batchSender {
+func newBatchSender(l *fastListener, fd int) *batchSender {
 	return &batchSender{
 		listener: l,
+		fd:       fd,
 		write:    rawudp.NewWriter(maxMessages).Write,
 		arena:    make([]byte, 0, arenaBytes),
 		messages: make([]rawudp.Message, 0, maxMessages),
@@ -73,7 +75,7 @@ func (s *batchSender) Flush() {
 // writeQueued gets past at least one message with each call, so no error can make it spin.
 func (s *batchSender) writeQueued() {
 	for rest := s.messages; len(rest) > 0; {
-		sent, err := s.write(s.listener.side.inbox.fd, rest)
+		sent, err := s.write(s.fd, rest)
 		if err != nil {
 			s.handleFailure(&rest[0], err)
 			sent = 1
@@ -104,7 +106,7 @@ func (s *batchSender) writeUnsegmented(m *rawudp.Message) (sentAll bool) {
 	sentAll, s.single[0] = true, *m
 	for datagram := range slices.Chunk(m.Data, m.Segment) {
 		s.single[0].Data = datagram
-		if _, err := s.write(s.listener.side.inbox.fd, s.single[:]); err != nil {
+		if _, err := s.write(s.fd, s.single[:]); err != nil {
 			s.listener.sendErrors.Add(1)
 			sentAll = false
 		}

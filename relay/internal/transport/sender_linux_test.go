@@ -11,7 +11,7 @@ import (
 
 // faultySender puts fault, which sees each message once, in front of the system call.
 func faultySender(l *fastListener, fault func(*rawudp.Message) error) Sender {
-	s := newBatchSender(l)
+	s := l.NewSender().(*batchSender)
 	write := s.write
 	s.write = func(fd int, messages []rawudp.Message) (int, error) {
 		if err := fault(&messages[0]); err != nil {

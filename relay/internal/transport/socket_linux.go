@@ -64,3 +64,29 @@ func sizeBuffer(fd, option int, sysctl string, size int, log zerolog.Logger) {
 			Msgf("socket buffer is smaller than asked, so bursts may be dropped: raise it with sysctl -w %s=%d", sysctl, size)
 	}
 }
+
+// bindBeside returns another socket in the SO_REUSEPORT group of member.
+func bindBeside(member int) (fd int, err error) {
+	address, err := unix.Getsockname(member)
+	if err != nil {
+		return 0, os.NewSyscallError("getsockname", err)
+	}
+	family := unix.AF_INET
+	if _, isIPv6 := address.(*unix.SockaddrInet6); isIPv6 {
+		family = unix.AF_INET6
+	}
+	if fd, err = unix.Socket(family, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0); err != nil {
+		return 0, os.NewSyscallError("socket", err)
+	}
+	if family == unix.AF_INET6 {
+		err = unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, 0)
+	}
+	err = errors.Join(err, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1))
+	if err == nil {
+		err = unix.Bind(fd, address)
+	}
+	if err != nil {
+		return 0, errors.Join(os.NewSyscallError("bind", err), unix.Close(fd))
+	}
+	return fd, nil
+}

@@ -1,0 +1,40 @@
+package engine
+
+import "github.com/tickrelay/tickrelay/internal/prefetch"
+
+// smallRoom is a room whose sessions fit the first-level cache together.
+const smallRoom = 16
+
+// prefetchRoom asks for all that a tick will touch. Since the last one, other rooms have pushed it out of the cache.
+func (c *cell) prefetchRoom() {
+	c.round.fetched = true
+	for _, s := range c.sessions {
+		prefetch.Between(&s.home, &s.keeper)
+	}
+	prefetch.Whole(c.room.logic)
+	for i, s := range c.sessions {
+		s.link.conn.Prefetch()
+		prefetch.Whole(s.seat.member)
+		prefetch.Whole(&c.timetable[i])
+	}
+	// A queue keeps what it holds behind a pointer of its own, which only asking it follows.
+	for _, s := range c.sessions {
+		c.round.hasQueued = !s.link.conn.Queue.Empty()
+	}
+}
+
+// prefetch is for a session that gets a packet while most of its cell gets none.
+func (s *Session) prefetch() {
+	prefetch.Whole(s)
+	s.link.conn.Prefetch()
+}
+
+// PrefetchEntrance asks for what [Session.Push] reads of the session.
+func (s *Session) PrefetchEntrance() { prefetch.Between(&s.home, &s.link.probe) }
+
+// PrefetchRing asks for what [Session.Push] reads of the session's cell.
+func (s *Session) PrefetchRing() {
+	if home := s.home.Load(); home != nil {
+		prefetch.Between(&home.task, &home.commands)
+	}
+}
