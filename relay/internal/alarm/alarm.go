@@ -36,14 +36,19 @@ func New() (*Alarm, error) {
 
 // Set replaces the time at which it rings. A goroutine that waits is not woken for that.
 func (a *Alarm) Set(wait time.Duration) {
-	const longestWait = 100 * 365 * 24 * time.Hour // no sum overflows
-	wait = min(max(wait, 1), longestWait)
+	wait = bounded(wait)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.closed {
 		a.ringsAt.Store(int64(time.Since(a.origin) + wait))
 		a.timer.set(wait)
 	}
+}
+
+// bounded avoids 0, which disarms a timer, and a wait whose end would overflow.
+func bounded(wait time.Duration) time.Duration {
+	const longestWait = 50 * 365 * 24 * time.Hour
+	return min(max(wait, 1), longestWait)
 }
 
 // Wait returns true once the time that was last set has come, and false once the alarm is closed.

@@ -18,9 +18,8 @@ type timer struct {
 }
 
 func (t *timer) open(hasRung func() bool) (err error) {
-	t.fd, err = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
-	if err != nil {
-		return os.NewSyscallError("timerfd_create", err)
+	if t.fd, err = newTimerFD(); err != nil {
+		return err
 	}
 	t.file = os.NewFile(uintptr(t.fd), "timerfd")
 	t.hasRung = func(uintptr) bool { return hasRung() }
@@ -30,11 +29,18 @@ func (t *timer) open(hasRung func() bool) (err error) {
 	return nil
 }
 
-func (t *timer) set(wait time.Duration) {
-	spec := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(wait))}
-	_ = unix.TimerfdSettime(t.fd, 0, &spec, nil) // it fails only for a bad descriptor or time
-}
+func (t *timer) set(wait time.Duration) { setTimerFD(t.fd, wait) }
 
 func (t *timer) wait() bool { return t.raw.Read(t.hasRung) == nil }
 
 func (t *timer) close() { _ = t.file.Close() } // nothing was written
+
+func newTimerFD() (int, error) {
+	fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
+	return fd, os.NewSyscallError("timerfd_create", err)
+}
+
+func setTimerFD(fd int, wait time.Duration) {
+	spec := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(wait))}
+	_ = unix.TimerfdSettime(fd, 0, &spec, nil) // it fails only for a bad descriptor or time
+}

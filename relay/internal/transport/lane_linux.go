@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tickrelay/tickrelay/relay/internal/alarm"
 )
 
 const (
@@ -25,7 +27,7 @@ type lane struct {
 	origin   time.Time
 	closing  *atomic.Bool
 	engine   *engine
-	doorbell *doorbell
+	doorbell *alarm.Doorbell
 
 	held      atomic.Bool  // written under mu
 	emptiedAt atomic.Int64 // the same
@@ -53,10 +55,10 @@ func (l *lane) run(first Datagram) error {
 
 	l.held.Store(true)
 	l.mu.Unlock()
-	err := l.doorbell.answer(l.readOrRelease)
+	err := l.doorbell.Answer(l.readOrRelease)
 	l.mu.Lock()
 	l.held.Store(false)
-	l.doorbell.watch(false)
+	l.doorbell.Expect(alarm.Never, false)
 	if err != nil {
 		return err
 	}
@@ -106,7 +108,7 @@ func (l *lane) planNextRead(emptied bool) {
 	case streaming || l.unsorted:
 		pause = shortPause
 	}
-	l.doorbell.expect(pause, !streaming)
+	l.doorbell.Expect(pause, !streaming)
 }
 
 // drain handles what waits in both sockets, in the order of its arrival, and reports whether that was all.
@@ -169,8 +171,8 @@ func (l *lane) close() error {
 		return nil
 	}
 	l.mu.Lock() // or a plan that was made before could put the ring off
-	l.doorbell.expect(0, false)
+	l.doorbell.Expect(0, false)
 	l.mu.Unlock()
 	l.engine.stop()
-	return l.doorbell.close()
+	return l.doorbell.Close()
 }

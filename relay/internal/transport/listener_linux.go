@@ -167,7 +167,7 @@ func (l *fastListener) openLane(o Options) (err error) {
 			return err
 		}
 	}
-	lane.doorbell, err = newDoorbell(lane.prompt.fd)
+	lane.doorbell, err = alarm.NewDoorbell(lane.prompt.fd)
 	return err
 }
 

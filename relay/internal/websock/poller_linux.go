@@ -25,11 +25,10 @@ const (
 // batches with a pause between them.
 type poller struct {
 	epoll    int
-	doorbell *doorbell
-	alarm    *alarm.Alarm
+	doorbell *alarm.Doorbell // told what to expect under mu
 	origin   time.Time
 	running  sync.WaitGroup
-	pausing  atomic.Bool // cleared under mu
+	pausing  atomic.Bool // set under mu
 	closing  atomic.Bool
 
 	mu      sync.Mutex // held while reading and handling
@@ -46,11 +45,7 @@ func newPoller() (*poller, error) {
 		return nil, err
 	}
 	p := &poller{epoll: epoll, origin: time.Now(), links: make(map[int32]*polledLink)}
-	if p.doorbell, err = newDoorbell(epoll); err != nil {
-		return nil, errors.Join(err, unix.Close(epoll))
-	}
-	if p.alarm, err = alarm.New(); err != nil {
-		p.doorbell.close()
+	if p.doorbell, err = alarm.NewDoorbell(epoll); err != nil {
 		return nil, errors.Join(err, unix.Close(epoll))
 	}
 	p.running.Go(p.run)
@@ -59,36 +54,40 @@ func newPoller() (*poller, error) {
 
 // close needs every link to be released.
 func (p *poller) close() {
+	p.stop()
+	_ = errors.Join(p.doorbell.Close(), unix.Close(p.epoll)) // they hold no data
+}
+
+// stop returns when nothing reads any more.
+func (p *poller) stop() {
+	p.mu.Lock()
 	p.closing.Store(true)
-	p.alarm.Close()
-	p.doorbell.close()
+	p.pausing.Store(false)
+	p.doorbell.Expect(0, false)
+	p.mu.Unlock()
 	p.running.Wait()
-	_ = unix.Close(p.epoll) // it holds no data
 }
 
 func (p *poller) run() {
-	var pause time.Duration
-	isLoaded := func(uintptr) bool {
-		pause = p.drainAll()
-		return pause > 0
-	}
-	for p.doorbell.answer(isLoaded) {
-		p.doorbell.setMuted(true)
-		for pause > 0 && p.rest(pause) {
-			pause = p.drainAll()
-		}
-	}
+	_ = p.doorbell.Answer(p.drainAndRest) // it fails only once closed
 }
 
-// rest reports false if the poller is closing.
-func (p *poller) rest(pause time.Duration) bool {
-	p.alarm.Set(pause)
-	p.pausing.Store(true)
-	open := p.alarm.Wait()
-	p.mu.Lock() // so that no caller of Drain is still at work when the poller closes
-	defer p.mu.Unlock()
+// drainAndRest reports false if the poller is closing.
+func (p *poller) drainAndRest() bool {
 	p.pausing.Store(false)
-	return open
+	pause := p.drainAll()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closing.Load() {
+		return false
+	}
+	p.pausing.Store(pause > 0)
+	if pause > 0 {
+		p.doorbell.Expect(pause, false)
+	} else {
+		p.doorbell.Expect(alarm.Never, true)
+	}
+	return true
 }
 
 // drainAll returns the pause that is due, or zero once it has found no socket ready. Only then may it rely
@@ -119,7 +118,7 @@ func (p *poller) drainIfPausing() {
 	}
 	_, more := p.drain()
 	if more {
-		p.alarm.Set(0)
+		p.doorbell.Expect(0, false)
 	}
 }
 

@@ -20,9 +20,8 @@ func onEachPolledPath(t *testing.T, test func(*testing.T, *site)) {
 
 // pauseForEver leaves a loaded poller without its goroutine, so that only Drain reads.
 func pauseForEver(p *poller) {
-	p.doorbell.close()
-	p.alarm.Close()
-	p.running.Wait()
+	p.stop()
+	p.closing.Store(false)
 	p.pausing.Store(true)
 	const future, manyReads = time.Hour, 1000
 	p.pace.Record(future, manyReads, false)
