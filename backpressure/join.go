@@ -18,6 +18,9 @@ const (
 // initialRunSize is small, since a control message that comes later waits behind the run.
 const initialRunSize = 4 * packetSize
 
+// tableFollower is a link that reads the table too.
+type tableFollower interface{ Follow(Table) }
+
 // Join begins a stay in a room, whose control messages so far are already queued. The entries are
 // sent, then synced, and only then anything else. The queue takes over the caller's hold on synced.
 func (q *Queue) Join(table Table, entries []codec.StateID, synced *codec.Run, ttl time.Duration) {
@@ -27,6 +30,9 @@ func (q *Queue) Join(table Table, entries []codec.StateID, synced *codec.Run, tt
 	q.state.phase = syncing
 	q.reliable.syncedUnit = 0
 	q.bindTable()
+	if follower, follows := q.link.(tableFollower); follows {
+		follower.Follow(table)
+	}
 	if q.source == nil {
 		return
 	}

@@ -119,11 +119,11 @@ func (f *framedLink) noteRoom() {
 	s := f.session
 	if s.seat.member == nil {
 		f.intake.Release()
-		f.wire.SetRoom(framing.Room{})
+		f.link.SetRoom(framing.Room{})
 		return
 	}
 	r := s.home.Load().room
-	f.wire.SetRoom(framing.Room{Self: s.seat.member.ID(), Instance: r.entry.Facts().Info.Instance, Start: r.start})
+	f.link.SetRoom(framing.Room{Self: s.seat.member.ID(), Instance: r.entry.Facts().Info.Instance, Start: r.start})
 }
 
 // listen tells the watchdog of signs of life that never reach the worker, such as acknowledgements and pongs.

@@ -25,6 +25,8 @@ const (
 type Link struct {
 	wire       *Wire
 	queue      *backpressure.Queue
+	table      backpressure.Table // nil outside a room
+	self       codec.MemberID
 	sieve      sieve
 	units      uint64
 	rate       int
@@ -52,6 +54,19 @@ type Moment struct {
 func (l *Link) Init(wire *Wire, queue *backpressure.Queue) {
 	l.wire, l.queue = wire, queue
 	queue.Init(l, l.ttl())
+}
+
+// Follow is called by the queue when it joins a room.
+func (l *Link) Follow(table backpressure.Table) { l.table = table }
+
+// SetRoom follows each join and leave that is answered, and a leave that the client did not ask for.
+// Messages and state that arrived earlier were not meant for this stay.
+func (l *Link) SetRoom(room Room) {
+	l.self = room.Self
+	if room.Self == 0 {
+		l.table = nil
+	}
+	l.wire.setRoom(room)
 }
 
 func (l *Link) ttl() time.Duration {
@@ -165,16 +180,39 @@ func (l *Link) sendControl(span codec.Span) {
 }
 
 func (l *Link) sendState(span codec.Span, reliable bool) {
-	isParting := reliable && l.sieve.synced
-	if isParting {
-		l.advanceSieve() // this flush may have brought the same values
-	} else {
-		l.sieve.noteState(span.Tick())
+	if reliable && l.sieve.synced {
+		l.sendParting(span)
+		return
 	}
+	l.sieve.noteState(span.Tick())
 	l.sendSifted(span, reliable)
 	if !reliable {
 		l.queue.Settle(span, false)
 	}
+}
+
+// sendParting takes a leaver's last values, or their removals.
+func (l *Link) sendParting(span codec.Span) {
+	l.advanceSieve() // this flush may have brought the same values
+	if l.table == nil || l.table.Tick() == span.Tick() {
+		l.sendSifted(span, true)
+		return
+	}
+	run := l.transcoder.of(span, true)
+	l.putExcept(run, span, true, func(e *event, id codec.StateID) bool { return l.sieve.catches(e, true) || l.isOvertaken(e, id) })
+}
+
+// isOvertaken reports whether an event of a parting that has waited would undo a new entry of the same name,
+// which its origin may create once the leaver is gone.
+func (l *Link) isOvertaken(e *event, id codec.StateID) bool {
+	now := &l.transcoder.scratch
+	l.table.Read(id, now)
+	now.Data = nil
+	if isValue := e.written != notAValue; isValue {
+		return !now.Removed || now.Hidden
+	}
+	isOwnCreation := now.Owner == l.self && id.Origin == l.self // of which no value will take the old one's place
+	return !now.Removed && !isOwnCreation
 }
 
 func (l *Link) advanceSieve() {
@@ -192,9 +230,14 @@ func (l *Link) sendSifted(span codec.Span, reliable bool) (caught int) {
 		l.put(run, span, reliable)
 		return 0
 	}
+	return l.putExcept(run, span, reliable, func(e *event, _ codec.StateID) bool { return l.sieve.catches(e, reliable) })
+}
+
+// putExcept returns how many entries it left out.
+func (l *Link) putExcept(run *transcript, span codec.Span, reliable bool, unwanted func(*event, codec.StateID) bool) (caught int) {
 	for span.Len() > 0 {
 		passing := 0
-		for passing < span.Len() && !l.sieve.catches(l.transcoder.eventAt(run, span, passing), reliable) {
+		for passing < span.Len() && !unwanted(l.transcoder.eventAt(run, span, passing), span.StateID(passing)) {
 			passing++
 		}
 		var passed codec.Span

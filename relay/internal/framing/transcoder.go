@@ -19,11 +19,12 @@ const (
 // Transcoder turns each run into events once, for all the clients that one worker flushes together. The
 // zero value is ready. It holds the runs that it has seen until [Transcoder.Release].
 type Transcoder struct {
-	known  map[*codec.Run]int // indexes in runs
-	runs   []transcript
-	events []event
-	bytes  []byte
-	frame  frame // the one that is being put together
+	known   map[*codec.Run]int // indexes in runs
+	runs    []transcript
+	events  []event
+	bytes   []byte
+	scratch codec.State
+	frame   frame // the one that is being put together
 }
 
 // transcript is a run as events.

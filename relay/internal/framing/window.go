@@ -78,8 +78,9 @@ func (w *window) takesControl() bool {
 	return len(w.frames) < maxControlFrames && w.bytes < maxControlBytes
 }
 
+// rate is what the limit lets through while no queue stands.
 func (w *window) rate() int {
-	return int(float64(w.limit) / max(w.roundTrip, leastRoundTrip).Seconds())
+	return int(float64(w.limit) / max(w.shortest, leastRoundTrip).Seconds())
 }
 
 // add takes over the holds on the pieces.

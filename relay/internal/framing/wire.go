@@ -125,9 +125,7 @@ func (w *Wire) Reassure(now time.Duration) {
 	}
 }
 
-// SetRoom follows each join and leave that is answered, and a leave that the client did not ask for.
-// Messages and state that arrived earlier were not meant for this stay.
-func (w *Wire) SetRoom(room Room) {
+func (w *Wire) setRoom(room Room) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.room = room

@@ -1,0 +1,301 @@
+package relay
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/relay/internal/framing"
+)
+
+type fields = map[string]any
+
+// virtualBrowser follows docs/websocket.md, and fails the test if the relay does not. It is its wire's keeper.
+type virtualBrowser struct {
+	world *world
+	wire  *framing.Wire
+	pipe  *virtualPipe // nil while it is cut
+
+	delay     time.Duration // each way
+	bandwidth int           // down, in bytes a second; 0 for no limit
+	deaf      bool          // it acknowledges nothing
+	frozen    bool          // it answers no pings either
+
+	seq, taken int64
+	untaken    []fields
+	ready      bool
+	charged    int
+	ended      bool
+
+	self     codec.MemberID
+	roster   map[codec.MemberID]bool
+	entries  map[codec.StateID]heldValue
+	history  []string // the ops of control messages, state values and removals, in short
+	messages []heardMessage
+	last     map[codec.Op]codec.Control
+}
+
+type heldValue struct {
+	owner codec.MemberID
+	tick  uint64
+	data  string
+}
+
+type heardMessage struct {
+	from    codec.MemberID
+	channel uint8
+	mode    codec.Mode
+	data    []byte
+}
+
+// virtualPipe is one connection. It is a framing.Socket.
+type virtualPipe struct {
+	browser          *virtualBrowser
+	unwritten        int
+	freeAt, heard    time.Duration
+	message          []byte // that is being written in fragments
+	writes, sent     int
+	mostUnwritten    int
+	closedWith       *codec.Error
+	isInsideFragment bool
+}
+
+func (w *world) openBrowser(commands ...fields) *virtualBrowser {
+	w.t.Helper()
+	b := &virtualBrowser{world: w, delay: 5 * time.Millisecond, last: map[codec.Op]codec.Control{}}
+	var refusal *codec.Error
+	if b.wire, refusal = w.server.gate.Connect(w.now, netip.MustParseAddrPort("192.0.2.1:1"), b); refusal != nil {
+		w.t.Fatal(refusal)
+	}
+	b.attach()
+	b.untaken = commands
+	b.deliver(b.pipe, []fields{{"op": "connect"}}, true)
+	return b
+}
+
+// browsers joins that many to the room "r", and forgets what they have been told.
+func (w *world) browsers(count int) (all []*virtualBrowser) {
+	w.t.Helper()
+	for range count {
+		b := w.openBrowser(fields{"op": "join", "id": 1, "room": "r"})
+		w.await("a browser's join", 10*time.Second, func() bool { return slices.Contains(b.history, "synced") })
+		all = append(all, b)
+	}
+	w.run(time.Second)
+	for _, b := range all {
+		b.history = nil
+	}
+	return all
+}
+
+func (b *virtualBrowser) attach() {
+	b.pipe = &virtualPipe{browser: b, heard: b.world.now}
+	if refusal := b.wire.Attach(b.world.now, b.pipe, netip.MustParseAddrPort("192.0.2.1:1"), b.seq, []byte("secret")); refusal != nil {
+		b.world.t.Fatal(refusal)
+	}
+}
+
+func (b *virtualBrowser) cut() {
+	b.wire.Detach(b.world.now, b.pipe, false)
+	b.pipe, b.ready = nil, false
+}
+
+func (b *virtualBrowser) say(commands ...fields) {
+	b.untaken = append(b.untaken, commands...)
+	if b.ready {
+		b.transmit(commands...)
+	}
+}
+
+func (b *virtualBrowser) transmit(commands ...fields) {
+	pipe := b.pipe
+	b.world.after(b.delay, func() { b.deliver(pipe, commands, false) })
+}
+
+func (b *virtualBrowser) deliver(over *virtualPipe, commands []fields, first bool) {
+	message, _ := codec.Marshal(commands)
+	var batch framing.Batch
+	if refusal := batch.Parse(message); refusal != nil {
+		b.world.t.Fatal(refusal)
+	}
+	if batch.Charged = !b.wire.IsFree(batch.Cost()); batch.Charged {
+		b.charged += batch.Cost()
+	}
+	over.heard = b.world.now
+	if _, refusal := b.wire.Receive(b.world.now, over, &batch, first); refusal != nil {
+		b.world.t.Fatal(refusal)
+	}
+}
+
+func (b *virtualBrowser) Charge(bytes int)  { b.charged += bytes }
+func (b *virtualBrowser) Release(bytes int) { b.charged -= bytes }
+func (*virtualBrowser) Advance(int)         {}
+func (*virtualBrowser) Linger()             {}
+func (b *virtualBrowser) Ended()            { b.ended = true }
+
+func (b *virtualBrowser) IsShortOfMemory() bool { return b.world.server.buffered.Full() }
+
+func (p *virtualPipe) Write(head, body []byte) { p.WriteFragment(true, true, head, body) }
+
+func (p *virtualPipe) WriteFragment(first, last bool, head, body []byte) {
+	b, w, size := p.browser, p.browser.world, len(head)+len(body)
+	if first == p.isInsideFragment {
+		w.t.Fatal("one message is written into another")
+	}
+	p.isInsideFragment = !last
+	p.message = slices.Concat(p.message, head, body)
+	p.writes++
+	p.sent += size
+	p.freeAt = max(p.freeAt, w.now)
+	if b.bandwidth > 0 {
+		p.freeAt += time.Duration(size) * time.Second / time.Duration(b.bandwidth)
+		p.unwritten += size
+		p.mostUnwritten = max(p.mostUnwritten, p.unwritten)
+		w.after(p.freeAt-w.now, func() { p.drain(size) })
+	}
+	if last {
+		message := p.message
+		p.message = nil
+		w.after(p.freeAt-w.now+b.delay, func() { b.receive(p, message) })
+	}
+}
+
+func (p *virtualPipe) drain(size int) {
+	p.unwritten -= size
+	if p.unwritten == 0 {
+		p.browser.wire.Drained(p.browser.world.now)
+	}
+}
+
+func (p *virtualPipe) Unwritten() int { return p.unwritten }
+
+func (p *virtualPipe) Silence() time.Duration {
+	if b := p.browser; b.frozen {
+		return b.world.now - p.heard
+	}
+	return 0
+}
+
+func (p *virtualPipe) End(reason *codec.Error) { p.closedWith = reason }
+
+func (b *virtualBrowser) decode(encoded []byte, into any) {
+	if err := msgpack.Unmarshal(encoded, into); err != nil {
+		b.world.t.Fatalf("%.100x: %v", encoded, err)
+	}
+}
+
+func (b *virtualBrowser) receive(over *virtualPipe, message []byte) {
+	if over != b.pipe {
+		return
+	}
+	var frame struct {
+		Seq    int64                `msgpack:"seq"`
+		Taken  int64                `msgpack:"taken"`
+		Secret []byte               `msgpack:"secret"`
+		Events []msgpack.RawMessage `msgpack:"events"`
+	}
+	b.decode(message, &frame)
+	if frame.Taken > b.taken {
+		b.untaken, b.taken = b.untaken[frame.Taken-b.taken:], frame.Taken
+	}
+	if frame.Secret != nil {
+		b.ready = true
+		for commands := range slices.Chunk(slices.Clone(b.untaken), 100) {
+			b.transmit(commands...)
+		}
+	}
+	for _, event := range frame.Events {
+		b.receiveEvent(event)
+	}
+	if frame.Seq == 0 {
+		return
+	}
+	if b.seq++; frame.Seq != b.seq {
+		b.world.t.Fatalf("got frame %d, want %d", frame.Seq, b.seq)
+	}
+	b.acknowledge()
+}
+
+func (b *virtualBrowser) acknowledge() {
+	if b.ready && !b.deaf && !b.frozen {
+		b.transmit(fields{"op": "ack", "seq": b.seq})
+	}
+}
+
+// arrayEvent is a message or a state value.
+type arrayEvent struct {
+	Kind          int
+	From          codec.MemberID
+	First, Second uint32
+	Tick          uint64
+	Data          []byte
+}
+
+func (b *virtualBrowser) receiveEvent(encoded []byte) {
+	const arrayOfSix = 0x96
+	if encoded[0] != arrayOfSix {
+		var c codec.Control
+		b.decode(encoded, &c)
+		b.receiveControl(&c)
+		return
+	}
+	var e arrayEvent
+	b.decode(encoded, &e)
+	if e.From != 0 && !b.roster[e.From] {
+		b.world.t.Fatalf("member %d got %.40v from one who is not in its room", b.self, e)
+	}
+	if e.Kind == 1 {
+		b.messages = append(b.messages, heardMessage{e.From, uint8(e.First), codec.Mode(e.Second), e.Data})
+		return
+	}
+	id := codec.StateID{Origin: codec.MemberID(e.First), Key: e.Second}
+	if held := b.entries[id]; e.Tick < held.tick {
+		b.world.t.Fatalf("member %d got entry %v of tick %d after that of %d", b.self, id, e.Tick, held.tick)
+	}
+	b.entries[id] = heldValue{e.From, e.Tick, string(e.Data)}
+	b.history = append(b.history, fmt.Sprintf("state %d %.8s", id.Key, e.Data))
+}
+
+func (b *virtualBrowser) receiveControl(c *codec.Control) {
+	b.last[c.Op] = *c
+	entry := string(c.Op)
+	switch c.Op {
+	case codec.OpJoined:
+		b.self, b.roster, b.entries = c.Member, map[codec.MemberID]bool{c.Member: true}, map[codec.StateID]heldValue{}
+	case codec.OpLeft:
+		b.self, b.roster, b.entries = 0, nil, nil
+	case codec.OpMemberJoined:
+		b.roster[c.Member] = true
+	case codec.OpMemberLeft:
+		delete(b.roster, c.Member)
+	case "state_removed":
+		delete(b.entries, codec.StateID{Origin: c.Origin, Key: c.Key})
+		entry = fmt.Sprint(c.Op, " ", c.Key)
+	case codec.OpReply, codec.OpNotice, "closed":
+		entry = fmt.Sprint(c.Op, " ", c.ID, " ", string(c.Reason))
+	}
+	b.history = append(b.history, entry)
+}
+
+func (b *virtualBrowser) wantHistory(want ...string) {
+	b.world.t.Helper()
+	if !slices.Equal(b.history, want) {
+		b.world.t.Fatalf("member %d was told %q, want %q", b.self, b.history, want)
+	}
+	b.history = nil
+}
+
+// view returns the values that the browser holds of others' entries.
+func (b *virtualBrowser) view() map[codec.StateID]string {
+	view := map[codec.StateID]string{}
+	for id, held := range b.entries {
+		if held.owner != b.self {
+			view[id] = fmt.Sprint(held.owner, " ", held.data)
+		}
+	}
+	return view
+}
