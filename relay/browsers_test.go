@@ -2,6 +2,7 @@ package relay
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"maps"
@@ -220,6 +221,15 @@ func TestBrowserLearnsAfterAResumeWhyItWasClosed(t *testing.T) {
 	if b.wantHistory("closed 0 banished"); !b.ended || b.pipe.closedWith.Reason != "banished" {
 		t.Errorf("ended %v, with %v", b.ended, b.pipe.closedWith)
 	}
+}
+
+func TestBrowserThatLeavesDoesNotWaitForASlowHook(t *testing.T) {
+	w := newWorld(t, 1, Config{Hooks: Hooks{OnConnect: func(context.Context, *ConnectRequest) error { return nil }}})
+	w.hookTime = 8 * time.Second
+	b := w.openBrowser(fields{"op": "join", "room": "r"})
+	w.run(time.Second)
+	b.wire.Detach(w.now, b.pipe, true)
+	w.await("the end of the session", 2*time.Second, func() bool { return b.ended && len(w.sessions()) == 0 })
 }
 
 func TestBytesOfABrowserAreThoseOfItsSocket(t *testing.T) {

@@ -1,6 +1,7 @@
 package framing
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
@@ -64,6 +65,7 @@ type Intake struct {
 	obstacle   obstacle
 	toldNoRoom bool
 	closeBy    time.Duration // 0 until the client closes
+	giveUpBy   time.Duration // 0 unless a client that has gone waits for a decision
 	expelled   *codec.Error
 }
 
@@ -97,7 +99,7 @@ func (in *Intake) Deadline(now time.Duration) time.Duration {
 	case in.obstacle == pacing || !in.lanes.isEmpty():
 		return now + pacingInterval
 	}
-	return session.Never
+	return cmp.Or(in.giveUpBy, session.Never)
 }
 
 // Queued returns the reliable bytes that are taken, and that the room has not routed.
@@ -109,8 +111,12 @@ func (in *Intake) Held() int { return in.lanes.cost }
 // Farewell returns why the client's side has ended the session, or nil.
 func (in *Intake) Farewell(now time.Duration) *codec.Error {
 	switch {
-	case in.expelled != nil || in.closeBy == 0:
+	case in.expelled != nil:
 		return in.expelled
+	case in.giveUpBy != 0 && now >= in.giveUpBy:
+		return errLeft
+	case in.closeBy == 0:
+		return nil
 	case in.lanes.isEmpty():
 		return errLeft
 	case now >= in.closeBy:
@@ -138,6 +144,7 @@ func (in *Intake) next(now time.Duration) (_ queued, found bool) {
 	w.woken, in.expelled, in.obstacle = notAtAll, w.reason, noObstacle
 	oldest := w.inbox.front()
 	if oldest == nil || in.closeBy != 0 {
+		in.giveUpBy = 0
 		return queued{}, false
 	}
 	isForRoom := oldest.action == sending || oldest.action == writing
@@ -145,6 +152,7 @@ func (in *Intake) next(now time.Duration) (_ queued, found bool) {
 		oldest.refusal = errNotInRoom
 	}
 	in.obstacle = in.obstacleTo(now, oldest, w.forsaken)
+	in.limitWaitOfAbsent(now, w.forsaken)
 	if in.obstacle != noObstacle {
 		return queued{}, false
 	}
@@ -152,6 +160,15 @@ func (in *Intake) next(now time.Duration) (_ queued, found bool) {
 		w.outlet.status.taken++
 	}
 	return w.inbox.pop(), true
+}
+
+// limitWaitOfAbsent keeps a slow hook from running on for a client whose close waits behind its requests.
+func (in *Intake) limitWaitOfAbsent(now time.Duration, forsaken bool) {
+	if forsaken && in.obstacle == aDecision {
+		in.giveUpBy = cmp.Or(in.giveUpBy, now+closeLinger)
+	} else {
+		in.giveUpBy = 0
+	}
 }
 
 func (in *Intake) obstacleTo(now time.Duration, q *queued, forsaken bool) obstacle {

@@ -32,7 +32,8 @@ type Link struct {
 	rate       int
 	unanswered int    // requests that the intake has taken, and whose replies have not been sent
 	dropped    uint64 // unreliable messages, besides those that the queue counts
-	active     bool   // something was sent since the last Trim
+	redirected bool
+	active     bool // something was sent since the last Trim
 
 	// These are set during a flush.
 	transcoder *Transcoder
@@ -40,7 +41,6 @@ type Link struct {
 	allowance  allowance
 	large      codec.Span // a message that follows the frame, in one of its own
 	hasLarge   bool
-	redirected bool
 }
 
 // Moment is what a flush must know of the session's surroundings.
@@ -148,6 +148,7 @@ func (l *Link) Send(f *backpressure.Frame) (unit uint64, ok bool) {
 	var span codec.Span
 	span, f.Span = f.Span.Split(count)
 	switch {
+	case l.redirected: // that is the last event
 	case kind == codec.KindCredit: // the intake asks the room itself
 	case kind == codec.KindControl:
 		l.sendControl(span)
