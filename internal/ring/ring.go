@@ -16,7 +16,7 @@ const (
 // Ring holds datagrams, each with a tag. Any goroutine may push, and one at a time drains. It grows to
 // its load and then allocates nothing. The zero value is empty, and charges nobody.
 type Ring[T any] struct {
-	// Account, if it is set before the first push, is charged for what waits, in steps of 4 KiB.
+	// Account, if it is set before the first push, is charged for what waits, rounded down to 4 KiB.
 	Account *atomic.Int64
 
 	mu      sync.Mutex
@@ -37,7 +37,7 @@ func (r *Ring[T]) Push(tag T, data []byte, limit int) (ok, wasEmpty bool) {
 	if waiting > int64(limit) {
 		return false, false
 	}
-	if needed := waiting + int64(len(data)) + slotCost; needed > r.charged {
+	if needed := waiting + int64(len(data)) + slotCost; needed >= r.charged+chargeStep {
 		r.chargeFor(needed)
 	}
 	end := r.makeRoom(uint64(len(data)))
@@ -52,7 +52,7 @@ func (r *Ring[T]) Push(tag T, data []byte, limit int) (ok, wasEmpty bool) {
 func (r *Ring[T]) waiting() int64 { return int64(r.written - r.read + slotCost*(r.tail-r.head)) }
 
 func (r *Ring[T]) chargeFor(bytes int64) {
-	charge := (bytes + chargeStep - 1) / chargeStep * chargeStep
+	charge := bytes / chargeStep * chargeStep
 	if r.Account != nil {
 		r.Account.Add(charge - r.charged)
 	}

@@ -58,7 +58,7 @@ func TestRingChargesForWhatWaits(t *testing.T) {
 	r := ring.Ring[int]{Account: new(atomic.Int64)}
 	expect := func(datagrams int64) {
 		t.Helper()
-		if charged := r.Account.Load(); charged < datagrams*cost || charged >= datagrams*cost+4<<10 {
+		if charged := r.Account.Load(); charged > datagrams*cost || charged <= datagrams*cost-4<<10 {
 			t.Fatalf("%d datagrams wait, and %d bytes are charged", datagrams, charged)
 		}
 	}
