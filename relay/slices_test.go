@@ -163,11 +163,11 @@ func TestOverloadRefusesNewRoomsUntilItIsOver(t *testing.T) {
 }
 
 func TestTheRoomsOfEachWorkerAreSpreadOverThePhases(t *testing.T) {
-	const phases = 4 // at 60 Hz
-	for _, workers := range []int{1, 2, 4, 8, 16} {
+	for _, c := range []struct{ workers, roomsEach, phases int }{{1, 4, 2}, {2, 4, 2}, {16, 4, 2}, {1, 700, 4}, {4, 700, 4}, {8, 700, 4}} {
+		workers, phases := c.workers, c.phases
 		w := newWorld(t, 1, Config{Workers: workers})
 		used := map[*sched.Worker]map[time.Duration]bool{}
-		for range phases * workers {
+		for range c.roomsEach * workers {
 			r, err := w.server.CreateRoom(RoomSpec{})
 			wantNoError(t, err)
 			logic, _, worker := r.inner.Internals()
@@ -181,4 +181,20 @@ func TestTheRoomsOfEachWorkerAreSpreadOverThePhases(t *testing.T) {
 			wantSame(t, fmt.Sprint("phases on one of ", workers, " workers"), len(ticks), phases)
 		}
 	}
+}
+
+func TestLargeRoomsGetAPhaseEach(t *testing.T) {
+	const rooms, size = 4, 40
+	w := newWorld(t, 1, Config{Workers: 1})
+	for i := range rooms {
+		for range size {
+			w.guest().enters(joinNamed(fmt.Sprint(i)))
+		}
+	}
+	ticks := map[time.Duration]bool{}
+	for _, r := range w.server.Rooms() {
+		logic, _, _ := r.inner.Internals()
+		ticks[logic.NextTick(w.now)] = true
+	}
+	wantSame(t, "phases", len(ticks), rooms)
 }

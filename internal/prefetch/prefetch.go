@@ -16,5 +16,11 @@ func Between[A, B any](first *A, last *B) {
 	lines(unsafe.Pointer(first), uintptr(unsafe.Pointer(last))-uintptr(unsafe.Pointer(first)))
 }
 
+// Slice fetches all elements.
+func Slice[T any](elements []T) {
+	var element T
+	lines(unsafe.Pointer(unsafe.SliceData(elements)), uintptr(len(elements))*unsafe.Sizeof(element))
+}
+
 // Behind fetches the start of what an interface's pointer points to.
 func Behind(pointer any) { lines(reflect.ValueOf(pointer).UnsafePointer(), 1) }

@@ -89,6 +89,7 @@ func (r *Ring[T]) Drain(each func(tag *T, data []byte) (goOn bool)) (more bool) 
 	if head == tail {
 		return false
 	}
+	s.prefetchStart()
 	next := head
 	for goOn := true; goOn && next < tail; next++ {
 		goOn = each(&s.slot(next).tag, s.data(s.slot(next)))

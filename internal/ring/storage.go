@@ -1,6 +1,10 @@
 package ring
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/tickrelay/tickrelay/internal/prefetch"
+)
 
 const (
 	initialSlots = 32
@@ -26,9 +30,17 @@ type storage[T any] struct {
 
 func takeStorage[T any]() *storage[T] {
 	if s, ok := idleStorage.Get().(*storage[T]); ok {
+		s.prefetchStart()
 		return s
 	}
 	return &storage[T]{make([]slot[T], initialSlots), make([]byte, initialBytes)}
+}
+
+// prefetchStart asks for as much as one tick of a small room fills.
+func (s *storage[T]) prefetchStart() {
+	const slots, bytes = 8, 384
+	prefetch.Slice(s.slots[:slots])
+	prefetch.Slice(s.bytes[:bytes])
 }
 
 func (s *storage[T]) giveBack() {

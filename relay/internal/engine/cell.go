@@ -3,6 +3,7 @@ package engine
 import (
 	"time"
 
+	"github.com/tickrelay/tickrelay/internal/prefetch"
 	"github.com/tickrelay/tickrelay/internal/ring"
 	"github.com/tickrelay/tickrelay/relay/internal/meter"
 	"github.com/tickrelay/tickrelay/relay/internal/sched"
@@ -12,7 +13,6 @@ const (
 	// maxRingWait keeps acknowledgements within 40 ms, and still lets a 30 Hz room do with its ticks alone.
 	maxRingWait = 36 * time.Millisecond
 	// Passes between ticks fall on these grids, so that many cells share one wake-up.
-	ringGrid  = 18 * time.Millisecond
 	sweepGrid = 12 * time.Millisecond
 	timerGrid = 4 * time.Millisecond
 )
@@ -119,6 +119,8 @@ func (c *cell) beginPass(now time.Duration) {
 		c.round = round{began: now, next: sched.Never}
 		if likelyToTick && len(c.sessions) <= smallRoom {
 			c.prefetchRoom()
+		} else if c.room == nil {
+			prefetch.Slice(c.timetable)
 		}
 		c.commands.collect()
 		c.adoptions.collect()
@@ -165,17 +167,19 @@ func (c *cell) drainRing(slice *sched.Slice) bool {
 	}
 	shared := c.worker.shared
 	c.round.crowded = shared.uploads.areCrowded(shared.Meter)
-	inTime := true
+	inTime, busy := true, false
 	more := c.ring.Drain(func(a *arrival, body []byte) bool {
 		caughtUp := c.round.resumed && a.at > c.round.began
 		effort := c.receive(a, body)
+		busy = true
 		if caughtUp {
 			return false
 		}
 		inTime = slice.Allows(effort)
 		return inTime
 	})
-	if more && inTime {
+	// A lobby that is in use keeps its rhythm without being woken for each pass.
+	if more && inTime || busy && c.room == nil {
 		c.round.next = min(c.round.next, c.nextPass(c.now))
 	}
 	return inTime || !more
@@ -284,7 +288,7 @@ func (c *cell) nextPass(now time.Duration) time.Duration {
 			return tick
 		}
 	}
-	return (now + maxRingWait).Truncate(ringGrid)
+	return c.worker.nextRingPass(now)
 }
 
 // post has the worker run a command, after those posted before it. It is safe for concurrent use.

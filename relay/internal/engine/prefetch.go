@@ -12,10 +12,10 @@ func (c *cell) prefetchRoom() {
 		prefetch.Between(&s.home, &s.keeper)
 	}
 	prefetch.Whole(c.room.logic)
-	for i, s := range c.sessions {
+	prefetch.Slice(c.timetable)
+	for _, s := range c.sessions {
 		s.link.conn.Prefetch()
 		prefetch.Whole(s.seat.member)
-		prefetch.Whole(&c.timetable[i])
 	}
 	// A queue keeps what it holds behind a pointer of its own, which only asking it follows.
 	for _, s := range c.sessions {
@@ -32,9 +32,15 @@ func (s *Session) prefetch() {
 // PrefetchEntrance asks for what [Session.Push] reads of the session.
 func (s *Session) PrefetchEntrance() { prefetch.Between(&s.home, &s.link.probe) }
 
-// PrefetchRing asks for what [Session.Push] reads of the session's cell.
-func (s *Session) PrefetchRing() {
-	if home := s.home.Load(); home != nil {
-		prefetch.Between(&home.task, &home.commands)
+// PrefetchCell asks for what [Session.Push] reads of the session's cell. A lobby's packets are read just
+// before its pass, so there it asks for the whole session too.
+func (s *Session) PrefetchCell() {
+	home := s.home.Load()
+	if home == nil {
+		return
+	}
+	prefetch.Between(&home.task, &home.commands)
+	if !s.HasJoined() {
+		prefetch.Whole(s)
 	}
 }

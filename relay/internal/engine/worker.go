@@ -13,6 +13,9 @@ import (
 	"github.com/tickrelay/tickrelay/relay/internal/transport"
 )
 
+// lightLoad is the seats of small rooms that a worker serves in two slices.
+const lightLoad = 640
+
 // worker is a scheduler's worker, with the tools that its cells use in turn.
 type worker struct {
 	*sched.Worker
@@ -25,7 +28,7 @@ type worker struct {
 	transcoder framing.Transcoder
 
 	load  atomic.Int64 // rooms and seats
-	turns atomic.Int64 // for the phase of its next room
+	rooms atomic.Int64
 }
 
 // sender is what a session needs to seal and send.
@@ -57,16 +60,22 @@ func (w *worker) Send() {
 
 // takeRoom returns the grid on which a new room of the worker's ticks.
 func (w *worker) takeRoom(tickRate int) sched.Grid {
-	w.load.Add(1)
-	turn := int(w.turns.Add(1) - 1)
-	grid := sched.GridOf(tickRate, turn, w.index, len(w.shared.workers))
-	w.grids.Add(grid)
-	return grid
+	load, rooms := w.load.Add(1), w.rooms.Add(1)
+	lightlyLoaded := load <= lightLoad && load <= rooms*smallRoom
+	return w.grids.Add(sched.Phases(tickRate, w.index, len(w.shared.workers), lightlyLoaded))
 }
 
 func (w *worker) releaseRoom(grid sched.Grid) {
 	w.load.Add(-1)
+	w.rooms.Add(-1)
 	w.grids.Remove(grid)
+}
+
+// nextRingPass returns the first time after now at which the worker handles the packets that no tick is near for.
+// Its cells share that wake-up, and the workers take turns.
+func (w *worker) nextRingPass(now time.Duration) time.Duration {
+	offset := maxRingWait * time.Duration(w.index) / time.Duration(len(w.shared.workers))
+	return (now - offset + maxRingWait).Truncate(maxRingWait) + offset
 }
 
 // Patience returns how long a packet for a session of that worker, or of transport.AnyWorker, may stay unread.

@@ -78,7 +78,7 @@ func (in *Ingress) prefetch(batch []transport.Datagram) {
 	}
 	for _, inlet := range inlets {
 		inlet.opener.Prefetch()
-		inlet.Session.PrefetchRing()
+		inlet.Session.PrefetchCell()
 	}
 }
 

@@ -1,6 +1,8 @@
 package sched
 
 import (
+	"cmp"
+	"slices"
 	"sync"
 	"time"
 )
@@ -32,15 +34,17 @@ type Grids struct {
 	next  time.Duration // of any grid, as of the last look
 }
 
-// Add counts a task.
-func (g *Grids) Add(grid Grid) {
+// Add counts a task on the least used of the grids, which it returns.
+func (g *Grids) Add(choices []Grid) Grid {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.tasks == nil {
 		g.tasks = map[Grid]int{}
 	}
+	grid := slices.MinFunc(choices, func(a, b Grid) int { return cmp.Compare(g.tasks[a], g.tasks[b]) })
 	g.tasks[grid]++
 	g.next = 0
+	return grid
 }
 
 // Remove undoes an Add.
