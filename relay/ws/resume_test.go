@@ -150,3 +150,21 @@ func TestShutdownIsTold(t *testing.T) {
 	go s.handler.Close()
 	silent.wantClosed(codec.Shutdown)
 }
+
+// Behind a wrapped connection, frames are written by a goroutine, and a large one goes on only when told that they have left.
+func TestLargeMessageIsRepeatedOverAConnectionWithoutADescriptor(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, relay.Config{UploadRate: 16 << 20}, ws.Config{})
+	s.url = s.wrappedURL()
+	b := s.browserMember()
+	large := bytes.Repeat([]byte("0123456789"), 50_000)
+	b.say(fields{"op": "send", "mode": 3, "to": 1, "data": large})
+	before := b.seq
+	for len(b.read().Events) == 0 {
+	}
+	b.seq = before
+	b.resume(b.secret)
+	if got := b.await("message").Data; !bytes.Equal(got, large) {
+		t.Errorf("%d bytes came again, of %d", len(got), len(large))
+	}
+}
