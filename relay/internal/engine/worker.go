@@ -20,7 +20,8 @@ const lightLoad = 640
 type worker struct {
 	*sched.Worker
 	index      int
-	grids      sched.Grids // of its rooms
+	ringOffset time.Duration // of its passes between ticks
+	grids      sched.Grids   // of its rooms
 	shared     *shared
 	counters   meter.Counters
 	sender     sender
@@ -39,7 +40,7 @@ type sender struct {
 }
 
 func newWorker(s *shared, index int) *worker {
-	w := &worker{index: index, shared: s}
+	w := &worker{index: index, shared: s, ringOffset: maxRingWait * time.Duration(index) / time.Duration(s.Workers)}
 	w.Worker = sched.NewWorker(s.Clock, w)
 	w.sender.output = transport.NewOutput(s.Listener, &w.counters, s.Trace)
 	w.sender.writer.Output = &w.sender.output
@@ -74,8 +75,7 @@ func (w *worker) releaseRoom(grid sched.Grid) {
 // nextRingPass returns the first time after now at which the worker handles the packets that no tick is near for.
 // Its cells share that wake-up, and the workers take turns.
 func (w *worker) nextRingPass(now time.Duration) time.Duration {
-	offset := maxRingWait * time.Duration(w.index) / time.Duration(len(w.shared.workers))
-	return (now - offset + maxRingWait).Truncate(maxRingWait) + offset
+	return (now - w.ringOffset + maxRingWait).Truncate(maxRingWait) + w.ringOffset
 }
 
 // Patience returns how long a packet for a session of that worker, or of transport.AnyWorker, may stay unread.
