@@ -20,6 +20,7 @@ const (
 	Drain                            // it is not sent until what was queued earlier has been
 	AfterWrites                      // the same, for a client's state writes alone
 	endsSync
+	afterPartings // it is not sent until the partings that were queued earlier have been
 )
 
 // PushControl queues a control message, and takes a hold on the span.
@@ -30,8 +31,17 @@ func (q *Queue) PushControl(now time.Duration, span codec.Span, ordering Orderin
 
 // PushJoined queues the news that a member joined. Nothing of that member is delivered before it.
 func (q *Queue) PushJoined(now time.Duration, span codec.Span, member codec.MemberID) {
+	q.pushJoined(feed.Item{Span: span, Queued: now, Member: member, Ordering: uint8(Fence)})
+}
+
+// PushSuccessor is PushJoined for a member who may have the seat of one who left: that news comes first.
+func (q *Queue) PushSuccessor(now time.Duration, span codec.Span, member codec.MemberID) {
+	q.pushJoined(feed.Item{Span: span, Queued: now, Member: member, Ordering: uint8(Fence | Barrier | afterPartings)})
+}
+
+func (q *Queue) pushJoined(news feed.Item) {
 	q.own()
-	q.reliable.pushControl(feed.Item{Span: span, Queued: now, Member: member, Ordering: uint8(Fence)})
+	q.reliable.pushControl(news)
 	q.reliable.lastJoined = q.reliable.order
 }
 
@@ -59,9 +69,10 @@ func (r *reliableQueue) pushRoster(roster *feed.RosterCursor) {
 	r.otherBytes += roster.Bytes + roster.Count*itemOverhead
 }
 
-func (r *reliableQueue) flushControl(link Link) {
+func (q *Queue) flushControl() {
+	r, link := &q.reliable, q.link
 	l := &r.control
-	for l.items.len() > 0 && link.Budget(true) > 0 && !r.mustWait(l.items.front()) {
+	for l.items.len() > 0 && link.Budget(true) > 0 && !q.mustWait(l.items.front()) {
 		it := l.items.front()
 		outcome := r.send(link, it, l.lastUnit)
 		if outcome.unit == 0 {
@@ -76,7 +87,13 @@ func (r *reliableQueue) flushControl(link Link) {
 	}
 }
 
-func (r *reliableQueue) mustWait(message *item) bool {
+func (q *Queue) mustWait(message *item) bool {
+	r := &q.reliable
+	// Partings wait for "synced", so nothing ahead of that may wait for them.
+	isSynced := q.state.phase == live || r.syncedUnit != 0
+	if message.ordering&afterPartings != 0 && isSynced && r.holdsPartingsBefore(message.order) {
+		return true
+	}
 	if message.ordering&Drain != 0 && (r.lanes.holdBefore(message.order) || r.holdsPartings()) {
 		return true
 	}

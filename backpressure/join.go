@@ -88,7 +88,7 @@ func (q *Queue) sendInitial(now time.Duration) {
 		if !more {
 			q.pushSynced(now)
 		}
-		q.reliable.flushControl(q.link)
+		q.flushControl()
 		q.state.initialUnit = q.reliable.control.lastUnit
 	}
 }

@@ -90,11 +90,11 @@ func (q *Queue) Flush(now time.Duration) {
 	if q.flushIfKeepingUp() {
 		return
 	}
-	q.reliable.flushControl(q.link)
+	q.flushControl()
 	if q.table == nil || q.advanceJoin(now) {
 		q.flushClasses(now)
 		q.reliable.flushPartings(q.link)
-		q.reliable.flushControl(q.link)
+		q.flushControl()
 	} else if q.reliable.syncedUnit != 0 {
 		// Reliable data waits for "synced" at the peer, so it need not wait for the acknowledgement here.
 		q.flushClass(now, classReliable, q.link.Budget(false))

@@ -20,17 +20,17 @@ const (
 	State         = EventType(player.State)         // ID, From (the owner), Data, Tick (of the write); also for a new owner
 	StateRemoved  = EventType(player.StateRemoved)  // ID, Hidden
 	Connected     = EventType(player.Connected)     // User
-	Joined        = EventType(player.Joined)        // From (the client's own ID), Host; the roster and the state follow
+	Joined        = EventType(player.Joined)        // From (the client's own ID), Host, Seat, Rejoined; the roster and the state follow
 	Synced        = EventType(player.Synced)        // the roster and the state of earlier ticks are complete; live traffic follows
 	Left          = EventType(player.Left)          // Reason, Detail; the session goes on
 	MemberJoined  = EventType(player.MemberJoined)  // From, Name, User, Properties; also for those already there
 	MemberLeft    = EventType(player.MemberLeft)    // From, Reason
 	MemberAway    = EventType(player.MemberAway)    // From
-	MemberBack    = EventType(player.MemberBack)    // From
+	MemberBack    = EventType(player.MemberBack)    // From, Rejoined
 	MemberChanged = EventType(player.MemberChanged) // From, Properties (those that changed)
 	RoomChanged   = EventType(player.RoomChanged)   // From, Properties (those that changed; none if options did)
 	HostChanged   = EventType(player.HostChanged)   // Host
-	Notice        = EventType(player.Notice)        // Reason, Detail, and ID if it is about a state entry
+	Notice        = EventType(player.Notice)        // Reason, Detail, ID if it is about a state entry, From if about a member
 	Closed        = EventType(player.Closed)        // Reason, Detail; the last event
 )
 
@@ -62,6 +62,8 @@ type Event struct {
 	Properties codec.Properties
 	Reason     codec.Reason
 	Detail     string
+	Seat       string // the ticket that reclaims the client's seat
+	Rejoined   bool   // the member has reclaimed its seat, and missed the messages meanwhile
 }
 
 func (e *Event) set(from *player.Event) {
@@ -72,6 +74,7 @@ func (e *Event) set(from *player.Event) {
 	if c := from.Control; c != nil {
 		e.Host, e.Name, e.User, e.Reason, e.Detail = c.Host, c.Name, c.User, c.Reason, c.Detail
 		e.Properties, e.ID = maps.Clone(c.Properties), codec.StateID{Origin: c.Origin, Key: c.Key}
+		e.Seat, e.Rejoined = c.Seat, c.Rejoined
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/player"
 )
 
 // JoinRequest says which room to join. A name alone joins that room, and creates it if need be.
@@ -16,6 +17,12 @@ type JoinRequest struct {
 	Password string            // also set on a room that this creates
 	Options  codec.RoomOptions // of a room that this creates; a quick match also looks for this capacity
 	Filter   codec.Properties  // only for a quick match: what its room must have, or is created with
+
+	// Seat is a ticket from [Room.Seat], and reclaims that seat: the same ID, properties, groups and entries. It
+	// names the room too. A ticket that is wrong or used up, or whose seat is lost, gets [codec.SeatNotFound].
+	Seat string
+	// Rejoin reclaims the seat that the signed-in user has in the room. Without one, this is an ordinary join.
+	Rejoin bool
 
 	Properties codec.Properties // the member's own
 	Data       []byte           // for the relay's join hook
@@ -29,6 +36,7 @@ func (c *Client) Join(join JoinRequest) *Call {
 	return c.request(&codec.Control{
 		Op: codec.OpJoin, Room: join.Room, Code: join.Code, How: join.How, Password: join.Password, Options: &join.Options,
 		Filter: maps.Clone(join.Filter), Properties: maps.Clone(join.Properties), Data: bytes.Clone(join.Data),
+		Seat: join.Seat, Rejoin: join.Rejoin,
 	})
 }
 
@@ -108,6 +116,10 @@ func (c *Client) Unsubscribe(groups ...codec.Group) *Call {
 func (c *Client) DeleteState(id codec.StateID) *Call {
 	return c.request(&codec.Control{Op: codec.OpDeleteState, Origin: id.Origin, Key: id.Key})
 }
+
+// DeleteStates removes up to 2,048 entries at once. Those that do not exist are passed over. If one is
+// another member's, none is removed.
+func (c *Client) DeleteStates(ids []codec.StateID) *Call { return c.request(player.DeleteStates(ids)) }
 
 // GiveState makes another member the owner of an entry that the client owns.
 func (c *Client) GiveState(id codec.StateID, to codec.MemberID) *Call {

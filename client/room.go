@@ -24,6 +24,8 @@ type Room struct {
 	Self, Host codec.MemberID
 	Roster     []Member // by ID, the client included
 	Synced     bool
+	Seat       string        // the ticket for [JoinRequest.Seat]: a secret, and new at each join; "" on a relay without seats
+	Groups     []codec.Group // that the client has subscribed to, in order
 }
 
 // Room returns the client's room. Its Self is 0 if there is none.
@@ -31,7 +33,7 @@ func (c *Client) Room() Room {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	known := c.player.Room()
-	room := Room{RoomInfo: known.Info, Self: known.Self, Host: known.Host, Synced: known.Synced}
+	room := Room{RoomInfo: known.Info, Self: known.Self, Host: known.Host, Synced: known.Synced, Seat: known.Seat, Groups: slices.Clone(known.Groups)}
 	room.Properties, room.Members = maps.Clone(room.Properties), len(known.Members)
 	for _, m := range known.Members {
 		room.Roster = append(room.Roster, Member{m.ID, m.Name, m.User, maps.Clone(m.Properties), m.Away})

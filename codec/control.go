@@ -11,20 +11,21 @@ type Op string
 
 // What a client asks. The relay answers each request that has an ID with OpReply.
 const (
-	OpConnect     Op = "connect"
-	OpJoin        Op = "join"
-	OpLeave       Op = "leave"
-	OpList        Op = "list"
-	OpSetRoom     Op = "set_room"
-	OpSetMember   Op = "set_member"
-	OpConfigure   Op = "configure"
-	OpKick        Op = "kick"
-	OpSetHost     Op = "set_host"
-	OpSubscribe   Op = "subscribe"
-	OpUnsubscribe Op = "unsubscribe"
-	OpDeleteState Op = "delete_state"
-	OpGiveState   Op = "give_state"
-	OpClaimState  Op = "claim_state"
+	OpConnect      Op = "connect"
+	OpJoin         Op = "join"
+	OpLeave        Op = "leave"
+	OpList         Op = "list"
+	OpSetRoom      Op = "set_room"
+	OpSetMember    Op = "set_member"
+	OpConfigure    Op = "configure"
+	OpKick         Op = "kick"
+	OpSetHost      Op = "set_host"
+	OpSubscribe    Op = "subscribe"
+	OpUnsubscribe  Op = "unsubscribe"
+	OpDeleteState  Op = "delete_state"
+	OpDeleteStates Op = "delete_states"
+	OpGiveState    Op = "give_state"
+	OpClaimState   Op = "claim_state"
 )
 
 // What a relay tells.
@@ -58,10 +59,14 @@ type Control struct {
 	Token   string `msgpack:"token,omitempty"`
 	Ticket  []byte `msgpack:"ticket,omitempty"`
 	Data    []byte `msgpack:"data,omitempty"`
+	// Features are feature bits, where there is no handshake to carry them.
+	Features uint32 `msgpack:"features,omitempty"`
 
 	Room     string       `msgpack:"room,omitempty"`
 	Code     string       `msgpack:"code,omitempty"`
 	Password string       `msgpack:"password,omitempty"`
+	Seat     string       `msgpack:"seat,omitempty"`
+	Rejoin   bool         `msgpack:"rejoin,omitempty"`
 	How      JoinMode     `msgpack:"how,omitempty"`
 	Options  *RoomOptions `msgpack:"options,omitempty"`
 	Change   *RoomChange  `msgpack:"change,omitempty"`
@@ -74,12 +79,14 @@ type Control struct {
 	Member     MemberID   `msgpack:"member,omitempty"`
 	Host       MemberID   `msgpack:"host,omitempty"`
 	Away       bool       `msgpack:"away,omitempty"`
+	Rejoined   bool       `msgpack:"rejoined,omitempty"`
 	Ban        bool       `msgpack:"ban,omitempty"`
 	Properties Properties `msgpack:"properties,omitempty"`
 	Expect     Properties `msgpack:"expect,omitempty"`
 	Groups     []Group    `msgpack:"groups,omitempty"`
 	Origin     MemberID   `msgpack:"origin,omitempty"`
 	Key        uint32     `msgpack:"key,omitempty"`
+	Entries    []uint32   `msgpack:"entries,omitempty"` // an origin and a key for each
 	TimeMicros uint64     `msgpack:"time_us,omitempty"`
 
 	Limits    *Limits `msgpack:"limits,omitempty"`

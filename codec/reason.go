@@ -16,7 +16,8 @@ const (
 	Banned        Reason = "banned"
 	RoomClosed    Reason = "room_closed"
 	Shutdown      Reason = "shutdown"
-	Reset         Reason = "reset" // the relay no longer knows the session: it restarted, or gave up the seat
+	Reset         Reason = "reset"    // the relay no longer knows the session: it restarted, or gave up the seat
+	Replaced      Reason = "replaced" // another session has reclaimed the seat
 	Redirected    Reason = "redirected"
 	ProtocolError Reason = "protocol_error"
 	InternalError Reason = "internal_error" // a hook panicked
@@ -54,6 +55,7 @@ const (
 	NotHost          Reason = "not_host"
 	NotOwner         Reason = "not_owner"
 	MemberNotFound   Reason = "member_not_found"
+	SeatNotFound     Reason = "seat_not_found" // the ticket is wrong or used up, or its seat is lost
 	StateNotFound    Reason = "state_not_found"
 	Conflict         Reason = "conflict" // a compare-and-swap or a claim lost
 	NameTooLong      Reason = "name_too_long"
@@ -63,12 +65,14 @@ const (
 	GroupLimit       Reason = "group_limit"
 	BanLimit         Reason = "ban_limit"
 	QueueFull        Reason = "queue_full"
+	Unsupported      Reason = "unsupported" // the relay is of a release that lacks the feature
 )
 
 // The reasons of notices that are no refusal.
 const (
 	Announcement Reason = "announcement"  // its detail is an operator's text
 	StateDeleted Reason = "state_deleted" // the relay deleted an entry that the client owned
+	Undelivered  Reason = "undelivered"   // reliable messages to the host may not have reached it
 )
 
 func (r Reason) Error() string { return string(r) }

@@ -63,6 +63,11 @@ type RoomOptions struct {
 	Hidden         bool       `msgpack:"hidden,omitempty" json:"hidden,omitempty"`             // left out of listings and quick match
 	Locked         bool       `msgpack:"locked,omitempty" json:"locked,omitempty"`             // nobody else may join
 	Properties     Properties `msgpack:"properties,omitempty" json:"properties,omitempty"`     // at creation
+
+	// PinnedHost makes the first member the host for the room's life. The room closes when that seat is lost.
+	PinnedHost bool `msgpack:"pinned_host,omitempty" json:"pinned_host,omitempty"`
+	// SeatTimeoutMillis is the silence after which a member loses its seat: from 2 s to the relay's own timeout.
+	SeatTimeoutMillis int `msgpack:"seat_timeout_ms,omitempty" json:"seat_timeout_ms,omitempty"`
 }
 
 // RoomChange changes a room's settings. What is nil stays as it is.
@@ -97,4 +102,7 @@ type RoomInfo struct {
 	Locked      bool       `msgpack:"locked,omitempty" json:"locked,omitempty"`
 	HasPassword bool       `msgpack:"has_password,omitempty" json:"has_password,omitempty"`
 	Properties  Properties `msgpack:"properties,omitempty" json:"properties,omitempty"`
+
+	PinnedHost        bool `msgpack:"pinned_host,omitempty" json:"pinned_host,omitempty"`
+	SeatTimeoutMillis int  `msgpack:"seat_timeout_ms,omitempty" json:"seat_timeout_ms,omitempty"` // 0 for the relay's own
 }

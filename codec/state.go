@@ -17,6 +17,8 @@ type StateOptions struct {
 	Group     Group // only this group's subscribers see the entry
 	Keep      bool  // when its owner leaves, the entry passes to the host instead of being removed
 	Claimable bool  // any member may claim the entry
+	// HostOwned gives the entry to whoever is host, in the same step as the role. Keep and Claimable then mean nothing.
+	HostOwned bool
 }
 
 // State is a state entry as it travels, in either direction.
@@ -40,6 +42,9 @@ const (
 	stateRemoved
 	stateHidden
 	stateEncoded // reserved for delta compression, behind a feature bit
+	stateHostOwned
+
+	allStateFlags = stateHostOwned<<1 - 1
 )
 
 func flagIf(set bool, flag uint64) uint64 {
@@ -53,7 +58,8 @@ func flagIf(set bool, flag uint64) uint64 {
 func (r *Run) AppendState(s *State) {
 	flags := flagIf(s.Options.Keep, stateKeep) | flagIf(s.Options.Claimable, stateClaimable) |
 		flagIf(s.HasOptions, stateHasGroup) | flagIf(s.Owner != s.ID.Origin, stateHasOwner) |
-		flagIf(s.Age != 0, stateHasAge) | flagIf(s.Removed, stateRemoved) | flagIf(s.Hidden, stateHidden)
+		flagIf(s.Age != 0, stateHasAge) | flagIf(s.Removed, stateRemoved) | flagIf(s.Hidden, stateHidden) |
+		flagIf(s.Options.HostOwned, stateHostOwned)
 	var scratch [32]byte
 	b := binary.AppendUvarint(scratch[:0], uint64(s.ID.Origin))
 	b = binary.AppendUvarint(b, uint64(s.ID.Key)<<1|flagIf(flags != 0, 1))
@@ -79,8 +85,11 @@ func (s *State) Parse(b []byte) (rest []byte, err error) {
 	key := entry.uvarint(math.MaxUint32<<1 | 1)
 	*s = State{ID: StateID{origin, uint32(key >> 1)}, Owner: origin}
 	if key&1 != 0 {
-		flags := entry.uvarint(stateEncoded - 1)
-		s.Options = StateOptions{Keep: flags&stateKeep != 0, Claimable: flags&stateClaimable != 0}
+		flags := entry.uvarint(allStateFlags)
+		if flags&stateEncoded != 0 {
+			return nil, errMalformed
+		}
+		s.Options = StateOptions{Keep: flags&stateKeep != 0, Claimable: flags&stateClaimable != 0, HostOwned: flags&stateHostOwned != 0}
 		s.HasOptions, s.Removed, s.Hidden = flags&stateHasGroup != 0, flags&stateRemoved != 0, flags&stateHidden != 0
 		if s.HasOptions {
 			s.Options.Group = Group(entry.uvarint(math.MaxUint16))

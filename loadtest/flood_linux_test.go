@@ -139,7 +139,7 @@ func junkDatagrams() func() []byte {
 // helloDatagrams each have a new ephemeral key, and no cookie.
 func helloDatagrams(t *testing.T) func() []byte {
 	const keyAt = 5
-	initiator, err := session.NewInitiator(rand.Reader)
+	initiator, err := session.NewInitiator(rand.Reader, 0)
 	must(t, err)
 	hello := initiator.Hello()
 	return func() []byte {

@@ -31,7 +31,7 @@ func (c *virtualClient) fillState(keys uint32, data []byte, options *codec.State
 
 // shakeHands sends one hello from each address, and returns the keys of the last welcome.
 func (w *world) shakeHands(from ...netip.AddrPort) *forger {
-	initiator, _ := session.NewInitiator(w.entropy)
+	initiator, _ := session.NewInitiator(w.entropy, 0)
 	var f forger
 	w.tap = func(_ *virtualClient, _ bool, datagram []byte) bool {
 		if keys, _, ok := initiator.Welcome(datagram); ok {

@@ -47,7 +47,7 @@ type Config struct {
 	MessageRate int // messages a second from a session; 10,000
 
 	MaxBacklog    int           // reliable data for one client; four times MaxReliableSize, at least 4 MiB
-	MaxBacklogAge time.Duration // up to 3 min; 60 s
+	MaxBacklogAge time.Duration // 60 s, or SeatTimeout if that is longer; in a room, 43,200 ticks at most
 	UnreliableTTL time.Duration // how long an unreliable message may wait, but at least two ticks; 250 ms
 	AwayAfter     time.Duration // silence until a member is shown as away; 3 s
 	SeatTimeout   time.Duration // silence until its session ends; 30 s
@@ -99,11 +99,9 @@ func (c Config) WithDefaults() (Config, error) {
 	setting(&bad, "FanOutRate", &c.FanOutRate, 16<<20, 8<<10, large)
 	setting(&bad, "MessageRate", &c.MessageRate, 10_000, 1, 1<<24)
 	setting(&bad, "MaxBacklog", &c.MaxBacklog, max(4<<20, 4*size), max(2*size, 16<<10), 1<<30)
-	// At 240 Hz, an older message's 16-bit tick would be ambiguous.
-	setting(&bad, "MaxBacklogAge", &c.MaxBacklogAge, time.Minute, time.Second, 3*time.Minute)
 	setting(&bad, "UnreliableTTL", &c.UnreliableTTL, time.Duration(limits.UnreliableTTLMillis)*time.Millisecond, time.Millisecond, time.Minute)
-	// Clients send a keepalive each second.
-	setting(&bad, "SeatTimeout", &c.SeatTimeout, time.Duration(limits.TimeoutMillis)*time.Millisecond, 2*time.Second, time.Hour)
+	setting(&bad, "SeatTimeout", &c.SeatTimeout, time.Duration(limits.TimeoutMillis)*time.Millisecond, engine.MinSeatTimeout, time.Hour)
+	setting(&bad, "MaxBacklogAge", &c.MaxBacklogAge, min(max(time.Minute, c.SeatTimeout), time.Hour), time.Second, time.Hour)
 	setting(&bad, "AwayAfter", &c.AwayAfter, 3*time.Second, 1500*time.Millisecond, time.Hour)
 	setting(&bad, "HookTimeout", &c.HookTimeout, 10*time.Second, time.Millisecond, 10*time.Minute)
 	setting(&bad, "Workers", &c.Workers, min(runtime.GOMAXPROCS(0), 1024), 1, 1024)

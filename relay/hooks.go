@@ -25,7 +25,8 @@ type Hooks struct {
 	// OnCreate may change the spec, but for its game and version. If two clients race to create one room,
 	// it runs for both.
 	OnCreate func(ctx context.Context, creator *Session, spec *RoomSpec) error
-	// OnJoin runs with a seat reserved. data is the client's own bytes.
+	// OnJoin runs with a seat reserved. data is the client's own bytes. It also runs for a member who comes
+	// back to its seat, which [Rejoining] tells.
 	OnJoin func(ctx context.Context, room *Room, joiner *Session, data []byte) error
 
 	// OnRoomCreated runs before the room's other hooks, on the goroutine that creates it.
@@ -37,6 +38,8 @@ type Hooks struct {
 	// tick even when idle.
 	OnTick   func(room *Room, tick uint64)
 	OnJoined func(room *Room, member Member)
+	// OnRejoined runs in place of OnJoined when a member has reclaimed its seat. Its Session is a new one.
+	OnRejoined func(room *Room, member Member)
 	// OnLeft runs after OnMessage has seen the member's last message.
 	OnLeft func(room *Room, member Member, reason codec.Reason)
 	// OnBackpressure runs when a member begins or ceases to lag: data for it is dropped, or is over a second old.
@@ -46,6 +49,14 @@ type Hooks struct {
 	// OnShutdown runs once, on the goroutine that begins to drain or close the relay, while rooms still
 	// deliver what it sends.
 	OnShutdown func()
+}
+
+type rejoiningKey struct{}
+
+// Rejoining takes the context of [Hooks.OnJoin], and reports which seat the joiner comes back to, if any.
+func Rejoining(ctx context.Context) (member codec.MemberID, returns bool) {
+	member, _ = ctx.Value(rejoiningKey{}).(codec.MemberID)
+	return member, member != 0
 }
 
 // ConnectRequest is what a client presents when it connects.
@@ -112,8 +123,8 @@ func (h *Hooks) wrapBlocking(inner *engine.Hooks) {
 		}
 	}
 	if hook := h.OnJoin; hook != nil {
-		inner.OnJoin = func(ctx context.Context, r *engine.Room, joiner *engine.Session, data []byte) error {
-			return verdict(hook(ctx, roomOf(r), sessionOf(joiner), data))
+		inner.OnJoin = func(ctx context.Context, r *engine.Room, joiner engine.Member, data []byte) error {
+			return verdict(hook(context.WithValue(ctx, rejoiningKey{}, joiner.ID), roomOf(r), sessionOf(joiner.Session), data))
 		}
 	}
 }
@@ -138,6 +149,9 @@ func (h *Hooks) wrapMemberEvents(inner *engine.Hooks) {
 	}
 	if hook := h.OnJoined; hook != nil {
 		inner.OnJoined = func(r *engine.Room, m engine.Member) { hook(roomOf(r), memberOf(m)) }
+	}
+	if hook := h.OnRejoined; hook != nil {
+		inner.OnRejoined = func(r *engine.Room, m engine.Member) { hook(roomOf(r), memberOf(m)) }
 	}
 	if hook := h.OnLeft; hook != nil {
 		inner.OnLeft = func(r *engine.Room, m engine.Member, reason codec.Reason) { hook(roomOf(r), memberOf(m), reason) }

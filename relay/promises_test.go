@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"testing"
@@ -64,6 +65,8 @@ type seenState struct {
 type stay struct {
 	seatName
 	room        string
+	ticket      string
+	takenBefore int // messages that the relay had accepted when this process reclaimed the seat
 	synced      bool
 	lateUntil   time.Duration // it has just got a message that was over 5 s old
 	leftInOrder bool          // the relay answered its leave, or its join of another room
@@ -96,6 +99,7 @@ type sentMessage struct {
 	from       *stay
 	accepted   bool
 	acceptedAt time.Duration
+	turn       int // how many the relay had accepted before
 	allowed    map[codec.MemberID]bool
 }
 
@@ -112,6 +116,8 @@ type checker struct {
 	stays    map[seatName]*stay
 	messages []*sentMessage
 	writes   []sentWrite
+	reclaims int
+	taken    int // messages that the relay has accepted
 
 	fullUntil time.Duration // a client may still hear of the last time that the meter was full
 }
@@ -151,9 +157,11 @@ func (c *checker) accepted(r *Room, from Member, message *codec.Message) bool {
 		c.fatalf("the relay took message %d twice, or from the wrong member or room", serial)
 	}
 	m.accepted, m.acceptedAt, m.allowed = true, c.clock(), map[codec.MemberID]bool{}
+	m.turn = c.taken
+	c.taken++
 	for _, member := range r.Members() {
 		to := c.stayOf(seatName{instance, member.ID})
-		other, certain := to != m.from, true
+		other, certain := to.seatName != m.from.seatName, true
 		switch m.To.Audience {
 		case codec.Others:
 			m.allowed[to.self] = other
@@ -180,6 +188,26 @@ func (c *checker) left(r *Room, m Member, reason codec.Reason) {
 	c.stayOf(seatName{r.Info().Instance, m.ID}).kicked = reason != codec.Left
 }
 
+// rejoined is the relay's hook. The new process begins a history of its own, while the others' goes on.
+func (c *checker) rejoined(r *Room, m Member) {
+	name := seatName{r.Info().Instance, m.ID}
+	former := c.stayOf(name)
+	delete(c.stays, name)
+	st := c.stayOf(name)
+	st.groups, st.takenBefore = former.groups, c.taken
+	c.reclaims++
+}
+
+func (c *checker) checkReclaim(server *Server, seat *stay, refusal error) {
+	r := server.Room("", seat.room)
+	if !errors.Is(refusal, codec.SeatNotFound) || r == nil || r.Info().Instance != seat.instance {
+		return
+	}
+	if slices.ContainsFunc(r.Members(), func(m MemberInfo) bool { return m.ID == seat.self }) {
+		c.fatalf("member %d has a seat, and its ticket was refused", seat.self)
+	}
+}
+
 func (c *checker) observe(a *actor, e *player.Event) {
 	st := a.stay
 	switch {
@@ -197,7 +225,11 @@ func (c *checker) observe(a *actor, e *player.Event) {
 		}
 		st = c.stayOf(seatName{e.Control.Info.Instance, e.From})
 		st.room, st.properties, st.hosts = e.Control.Info.Name, e.Control.Info.Properties, []codec.MemberID{e.Control.Host}
-		a.stay, st.highest, st.roster[e.From] = st, e.From, nil
+		a.stay, st.highest, st.roster[e.From] = st, e.From, e.Control.Properties
+		st.ticket, st.groups = e.Control.Seat, [3]subscription{subscribed}
+		for _, group := range e.Control.Groups {
+			st.groups[group] = subscribed
+		}
 	case st == nil:
 		c.fatalf("%s got an event of type %d outside a room", a.name, e.Type)
 	case e.Type == player.Left:
@@ -258,7 +290,7 @@ func (c *checker) observeRoom(st *stay, e *player.Event) {
 
 func (c *checker) checkParting(st, leaver *stay) {
 	for serial := range st.owed {
-		if c.messages[serial].from == leaver {
+		if c.messages[serial].from.seatName == leaver.seatName {
 			c.fatalf("member %d saw member %d leave before its reliable message %d", st.self, leaver.self, serial)
 		}
 	}
@@ -281,6 +313,8 @@ func (c *checker) observeMessage(st *stay, e *player.Event, now time.Duration) {
 		c.fatalf("member %d got message %d before it was synced", st.self, serial)
 	case !m.allowed[st.self]:
 		c.fatalf("member %d got message %d, which was for %+v", st.self, serial, m.To)
+	case m.turn < st.takenBefore:
+		c.fatalf("member %d got message %d, which was for its last process", st.self, serial)
 	case st.got[serial]:
 		c.fatalf("member %d got %s message %d twice", st.self, e.Mode, serial)
 	case seen && serial < latest && e.Mode.Kind() == codec.KindInOrder:
@@ -315,12 +349,20 @@ func (c *checker) observeState(st *stay, e *player.Event) {
 	st.state[e.ID], st.lastSeen[e.ID] = now, now
 }
 
+// mostWaiting allows, once a seat was reclaimed, for what its last process left.
+func (c *checker) mostWaiting(w *world) int {
+	if c.reclaims > 0 {
+		return 2 * w.config.MaxReassembly
+	}
+	return w.config.MaxReassembly
+}
+
 func (c *checker) checkBounds(w *world) {
 	const slack = 2048*1200 + 192<<10 // held units and unreliable fragments
 	for _, s := range w.sessions() {
 		backlog, _ := s.conn().Queue.Backlog(w.now)
 		if backlog > w.config.MaxBacklog || s.conn().Held() > w.config.MaxReassembly+slack || s.conn().Queue.Stats().Unreliable > 1<<20 ||
-			s.member() != nil && s.member().Waiting() > w.config.MaxReassembly {
+			s.member() != nil && s.member().Waiting() > c.mostWaiting(w) {
 			c.fatalf("%s holds too much at the relay: %+v", s.Name(), s.Stats())
 		}
 	}

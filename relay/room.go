@@ -18,7 +18,7 @@ type RoomSpec struct {
 	Options  codec.RoomOptions
 }
 
-// Member is a session's seat in a room.
+// Member is a seat in a room, and its latest session. That has closed if the seat is vacant.
 type Member struct {
 	ID      codec.MemberID
 	Session *Session

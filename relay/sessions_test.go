@@ -190,7 +190,7 @@ func TestRestartsNeverReuseAKeyAndNonce(t *testing.T) {
 
 // floodHellos sends a hello from a new address in each period, and counts them.
 func (w *world) floodHellos(period time.Duration) (hellos *int) {
-	initiator, err := session.NewInitiator(w.entropy)
+	initiator, err := session.NewInitiator(w.entropy, 0)
 	if err != nil {
 		w.t.Fatal(err)
 	}

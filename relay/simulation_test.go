@@ -118,7 +118,7 @@ func newSimulation(t *testing.T, seed uint64, config Config, permanentRooms bool
 	t.Helper()
 	s := &simulation{checker: newChecker(t), rooms: []string{"a", "a", "b"}}
 	s.clock = func() time.Duration { return s.now }
-	config.Hooks.OnMessage, config.Hooks.OnLeft = s.accepted, s.left
+	config.Hooks.OnMessage, config.Hooks.OnLeft, config.Hooks.OnRejoined = s.accepted, s.left, s.rejoined
 	if seed%3 == 0 {
 		config.Hooks.OnJoin = admitAll // which takes joins through a goroutine's worth of time
 	}
@@ -210,7 +210,7 @@ func (s *simulation) disturb(a *actor) {
 		return // a blackout would rightly end its attempt
 	}
 	briefly := time.Duration(s.random.IntN(5000)) * time.Millisecond
-	switch s.random.IntN(12) {
+	switch s.random.IntN(15) {
 	case 0, 1, 2:
 		a.setLink(s.randomLink())
 	case 3, 4:
@@ -223,6 +223,8 @@ func (s *simulation) disturb(a *actor) {
 	case 8, 9:
 		a.stalled = true
 		s.after(briefly, func() { a.stalled = false; a.service() })
+	case 10, 11, 12:
+		s.replace(a, briefly)
 	default:
 		if a.ending = true; s.chance(0.5) {
 			a.dead = true
@@ -232,6 +234,33 @@ func (s *simulation) disturb(a *actor) {
 		}
 		s.join(s.add(s.randomLink()), s.rooms[0])
 	}
+}
+
+// replace has another process come for the actor's seat. Mostly the first has died by then.
+func (s *simulation) replace(a *actor, delay time.Duration) {
+	seat := a.stay
+	if seat == nil || a.ending {
+		return
+	}
+	a.ending = true
+	switch s.random.IntN(4) {
+	case 0:
+	case 1:
+		a.Abort(s.now, &codec.Error{Reason: codec.Timeout})
+		a.flush()
+	default:
+		a.dead = true
+	}
+	s.after(delay, func() {
+		next := s.add(s.randomLink())
+		next.moving = true
+		if next.Request(joinSeat(seat.ticket), func(_ *codec.Control, err error) {
+			next.moving = false
+			s.checkReclaim(s.server, seat, err)
+		}) == nil {
+			next.service()
+		}
+	})
 }
 
 func (s *simulation) someMember(a *actor) codec.MemberID {
@@ -282,12 +311,15 @@ func (s *simulation) useShared(a *actor) {
 	switch s.random.IntN(8) {
 	case 0:
 		request.Op = codec.OpDeleteState
+		if s.chance(0.3) {
+			request = deleting(id, codec.StateID{Origin: a.stay.self, Key: plainKeys})
+		}
 	case 1:
 		request.Op = codec.OpGiveState
 	case 2, 3:
 		request.Op, request.Member = codec.OpClaimState, a.stay.state[id].owner
 	default:
-		options := codec.StateOptions{Group: codec.Group(s.random.IntN(3)), Keep: s.chance(0.5), Claimable: s.chance(0.7)}
+		options := codec.StateOptions{Group: codec.Group(s.random.IntN(3)), Keep: s.chance(0.5), Claimable: s.chance(0.7), HostOwned: s.chance(0.15)}
 		largest := 1024
 		if s.config.MaxBuffered == scarceMemory {
 			largest = 64 // the checker expects plain writes to be taken, and a member's first 4 KiB always are

@@ -102,7 +102,7 @@ func TestGroupsBringStateIntoViewAndTakeItOut(t *testing.T) {
 
 func TestANewcomerGetsNothingMeantForAMemberWhoLeft(t *testing.T) {
 	w := newWorld(t, 1, Config{TickRate: 2})
-	first := w.guest().enters(joinWith("x", codec.RoomOptions{Capacity: 32}))
+	first := w.guest().enters(joinWith("x", codec.RoomOptions{Capacity: 33})) // in a full room it would wait for the tick
 	others, newcomer := w.members("x", 31, goodLink), w.guest()
 	first.must(groupRequest(codec.OpSubscribe, 1))
 	w.run(w.server.Room("", "x").logic().NextTick(w.now) - w.now)

@@ -66,6 +66,11 @@ type virtualPipe struct {
 
 func (w *world) openBrowser(commands ...fields) *virtualBrowser {
 	w.t.Helper()
+	return w.openBrowserWith(0, commands...)
+}
+
+func (w *world) openBrowserWith(features int, commands ...fields) *virtualBrowser {
+	w.t.Helper()
 	b := &virtualBrowser{world: w, delay: 5 * time.Millisecond, last: map[codec.Op]codec.Control{}}
 	var refusal *codec.Error
 	if b.wire, refusal = w.server.gate.Connect(w.now, netip.MustParseAddrPort("192.0.2.1:1"), b); refusal != nil {
@@ -73,7 +78,7 @@ func (w *world) openBrowser(commands ...fields) *virtualBrowser {
 	}
 	b.attach()
 	b.untaken = commands
-	b.deliver(b.pipe, []fields{{"op": "connect"}}, true)
+	b.deliver(b.pipe, []fields{{"op": "connect", "features": features}}, true)
 	return b
 }
 

@@ -29,7 +29,7 @@ func (r *Room) admit(now time.Duration, m *Member, message *codec.Message) {
 		r.route(m, message)
 	case message.Mode.IsReliable():
 		r.admitReliable(now, m, message)
-	case m.fanOut.Take(now, r.config.Limits.FanOut, r.fanOutCost(m, message)):
+	case m.quotas.fanOut.Take(now, r.config.Limits.FanOut, r.fanOutCost(m, message)):
 		r.route(m, message)
 	default:
 		r.dropOverQuota(now, m)
@@ -38,16 +38,16 @@ func (r *Room) admit(now time.Duration, m *Member, message *codec.Message) {
 
 func (r *Room) admitReliable(now time.Duration, m *Member, message *codec.Message) {
 	c, cost := m.channel(message.Channel), message.Cost()
-	light := cost <= lightMessage && c.light.Open(now, lightRate) && m.light.Open(now, memberLightRate)
+	light := cost <= lightMessage && c.light.Open(now, lightRate) && m.quotas.light.Open(now, memberLightRate)
 	if len(c.held) > 0 || !r.mayPass(now, m, message, light) {
 		m.holdBack(c, message)
 		return
 	}
 	if light {
 		c.light.Charge(cost)
-		m.light.Charge(cost)
+		m.quotas.light.Charge(cost)
 	}
-	r.pass(m, c, message)
+	r.pass(now, m, c, message)
 }
 
 // retryWaiting routes what may pass of the member's held messages, each by way of scratch. It reports
@@ -59,7 +59,7 @@ func (r *Room) retryWaiting(now time.Duration, m *Member, scratch *codec.Message
 		for len(m.channels[i].held) > 0 && r.mayPass(now, m, &m.channels[i].held[0], false) {
 			m.letGo(&m.channels[i], scratch)
 			r.ticker.spend(workPerMessage + len(scratch.Data)/bytesPerWork)
-			r.pass(m, &m.channels[i], scratch)
+			r.pass(now, m, &m.channels[i], scratch)
 			if r.ticker.sliceIsOver() {
 				return false
 			}
@@ -74,25 +74,28 @@ func (r *Room) mayPass(now time.Duration, m *Member, message *codec.Message, lig
 		return true
 	}
 	limits := r.config.Limits
-	withinQuotas := m.messages.Open(now, limits.Messages) && m.fanOutQuota(message).Open(now, limits.FanOut)
+	withinQuotas := m.quotas.messages.Open(now, limits.Messages) && m.fanOutQuota(message).Open(now, limits.FanOut)
 	return withinQuotas && (light || !r.isCongested(now, m, &message.To))
 }
 
 // pass charges for a reliable message, and routes it. c is not valid afterwards.
-func (r *Room) pass(m *Member, c *channel, message *codec.Message) {
-	m.messages.Charge(1)
+func (r *Room) pass(now time.Duration, m *Member, c *channel, message *codec.Message) {
+	m.quotas.messages.Charge(1)
 	m.fanOutQuota(message).Charge(r.fanOutCost(m, message))
 	c.unreported += int32(message.Cost())
 	m.unreported += message.Cost()
 	r.snapshot.congestion.admitted += len(message.Data)
+	if message.To.Audience == codec.Host {
+		r.noteHostMail(now, m)
+	}
 	r.route(m, message)
 }
 
 func (m *Member) fanOutQuota(reliable *codec.Message) *backpressure.Quota {
 	if len(reliable.Data) > largeMessage {
-		return &m.largeFanOut
+		return &m.quotas.largeFanOut
 	}
-	return &m.fanOut
+	return &m.quotas.fanOut
 }
 
 func (r *Room) fanOutCost(m *Member, message *codec.Message) int {
@@ -124,10 +127,10 @@ func (r *Room) reportCredit(now time.Duration, m *Member) {
 	for i := range m.channels {
 		if c := &m.channels[i]; c.unreported > 0 {
 			run.AppendCredit(c.id, int(c.unreported))
+			m.unreported -= int(c.unreported)
 			c.unreported = 0
 		}
 	}
-	m.unreported = 0
 	run.Meter(r.meter().Used)
 	m.queue.PushControl(now, run.All(), 0)
 	run.Release()

@@ -21,7 +21,7 @@ func (r *Room) CheckHost(m *Member) error {
 func (r *Room) electHost(now time.Duration) {
 	host := r.Member(r.host)
 	for _, m := range r.members {
-		if m.isPresent() && (host == nil || host.away && !m.away) {
+		if m.seated && !r.config.PinnedHost && (host == nil || host.away && !m.away) {
 			host = m
 		}
 	}
@@ -33,15 +33,23 @@ func (r *Room) electHost(now time.Duration) {
 }
 
 func (r *Room) setHost(now time.Duration, m *Member) {
-	if r.host != m.id {
-		r.host = m.id
-		r.Broadcast(now, &codec.Control{Op: codec.OpHostChanged, Host: m.id})
+	if r.host == m.id {
+		return
+	}
+	former := r.Member(r.host)
+	r.host = m.id
+	r.Broadcast(now, &codec.Control{Op: codec.OpHostChanged, Host: m.id})
+	if former != nil { // a leaver bequeaths them with its kept entries
+		r.handOver(now, former, m, func(e *entry) bool { return e.options.HostOwned })
 	}
 }
 
 func (r *Room) passHost(now time.Duration, by *Member, to codec.MemberID) error {
 	if err := r.CheckHost(by); err != nil {
 		return err
+	}
+	if r.config.PinnedHost && to != r.host {
+		return codec.BadRequest.With("the room's host is pinned")
 	}
 	heir, err := r.find(to)
 	if err == nil {

@@ -10,18 +10,15 @@ import (
 
 // inbox is the account of what a member has sent that is not routed yet, and its quotas.
 type inbox struct {
-	messages, fanOut backpressure.Quota
-	stagedAs         int32 // its index + 1 among the senders of the stage that is being filled
+	quotas   Quotas
+	stagedAs int32 // its index + 1 among the senders of the stage that is being filled
 
 	// These are sums of Message.Cost.
 	stagedReliable, stagedUnreliable int
 	held                             int // back, by flow control
-	unreported                       int // routed, and not yet given back as credit
+	unreported                       int // routed, and not yet given back as credit; less what an earlier client sent
 
 	channels []channel
-	light    backpressure.Quota
-	// One large message can overdraw a quota for seconds, which must not stop its sender's other traffic.
-	largeFanOut backpressure.Quota
 }
 
 // channel is a sender's side of one channel.

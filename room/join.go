@@ -7,6 +7,7 @@ import (
 	"github.com/tickrelay/tickrelay/backpressure"
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/feed"
+	"github.com/tickrelay/tickrelay/room/internal/board"
 )
 
 // spareLeavers is how many more members than its capacity a room may still be delivering for.
@@ -31,9 +32,18 @@ func (s *seats) take() (id codec.MemberID, seat int) {
 
 func (s *seats) giveBack(seat int) { s.free = append(s.free, seat) }
 
-// Join seats a member, whose queue gets "joined", the roster, the state and "synced". The caller has
-// checked the capacity. request is the ID of the join request.
+// Join is [Room.Admit] for a client that gets no ticket. request is the ID of the join request.
 func (r *Room) Join(now time.Duration, queue *backpressure.Queue, profile Profile, request uint32, info codec.RoomInfo) (*Member, error) {
+	return r.Admit(now, profile, Arrival{Queue: queue, Request: request, Info: info})
+}
+
+// AwaitsLeavers reports whether the room is full but for members whose leave has not been told yet. Whoever
+// is admitted meanwhile makes it seem over its capacity.
+func (r *Room) AwaitsLeavers() bool { return r.leaving > 0 && len(r.members) >= r.config.Capacity }
+
+// Admit seats a member, whose queue gets "joined", the roster, the state and "synced". The caller has
+// checked the capacity.
+func (r *Room) Admit(now time.Duration, profile Profile, arrival Arrival) (*Member, error) {
 	if r.seats.lastID == math.MaxInt32 {
 		return nil, codec.RoomFull.With("the room has used all its member IDs")
 	}
@@ -41,10 +51,7 @@ func (r *Room) Join(now time.Duration, queue *backpressure.Queue, profile Profil
 		return nil, codec.TryAgain.With("the room is still delivering for members who left")
 	}
 	id, seat := r.seats.take()
-	m := &Member{room: r, queue: queue, id: id, profile: profile, joinedAt: r.ticker.tick, reader: feed.Reader{Log: &r.log, Seat: seat}}
-	if recipient, says := profile.Data.(feed.Recipient); says {
-		m.needsRemovals = recipient.NeedsRemovals()
-	}
+	m := &Member{room: r, id: id, seated: true, profile: profile, joinedAt: r.ticker.tick, reader: feed.Reader{Log: &r.log, Seat: seat}}
 	wasDeserted := r.host == 0
 	if wasDeserted {
 		r.host = id
@@ -52,7 +59,7 @@ func (r *Room) Join(now time.Duration, queue *backpressure.Queue, profile Profil
 	if len(r.members) == 0 {
 		r.showRelaysValues()
 	}
-	r.welcome(now, m, request, info)
+	r.welcome(now, m, arrival, false)
 	r.introduce(now, m)
 	r.electHost(now)
 	if wasDeserted {
@@ -61,16 +68,24 @@ func (r *Room) Join(now time.Duration, queue *backpressure.Queue, profile Profil
 	return m, nil
 }
 
-func (r *Room) welcome(now time.Duration, m *Member, request uint32, info codec.RoomInfo) {
-	info.Properties = r.properties
+func (r *Room) welcome(now time.Duration, m *Member, arrival Arrival, rejoined bool) {
+	m.queue = arrival.Queue
+	if recipient, says := m.profile.Data.(feed.Recipient); says {
+		m.needsRemovals = recipient.NeedsRemovals()
+	}
+	arrival.Info.Properties = r.properties
 	m.tell(now, &codec.Control{
-		Op: codec.OpJoined, ID: request, Member: m.id, Host: r.host, Info: &info,
+		Op: codec.OpJoined, ID: arrival.Request, Member: m.id, Host: r.host, Info: &arrival.Info,
 		Name: m.profile.Name, User: m.profile.User, Properties: m.profile.Properties,
+		Seat: arrival.Ticket, Rejoined: rejoined, Groups: m.groups,
 		TimeMicros: uint64(max(0, now-r.config.Start).Microseconds()),
 	}, backpressure.Barrier|backpressure.Fence)
 	m.syncing = true
 	r.syncing++
-	m.lag = &lag{initial: r.state.board.Walk(0)}
+	m.lag = &lag{initial: []board.Walk{r.state.board.Walk(0)}}
+	for _, group := range m.groups {
+		m.lag.initial = append(m.lag.initial, r.state.board.Walk(group))
+	}
 	ttl := max(time.Duration(r.config.Limits.UnreliableTTLMillis)*time.Millisecond, 2*r.clock.period())
 	m.queue.Join((*view)(m), nil, r.encode(&codec.Control{Op: codec.OpSynced}), ttl)
 }
@@ -78,7 +93,11 @@ func (r *Room) welcome(now time.Duration, m *Member, request uint32, info codec.
 // introduce tells the others of the member, and makes it one of them.
 func (r *Room) introduce(now time.Duration, m *Member) {
 	introduction := m.introduced()
-	r.offer(introduction, r.members, func(other *Member) { other.queue.PushJoined(now, introduction.All(), m.id) })
+	push := (*backpressure.Queue).PushJoined
+	if len(r.members)+r.partings.recent(now) >= r.config.Capacity {
+		push = (*backpressure.Queue).PushSuccessor
+	}
+	r.offer(introduction, r.members, func(other *Member) { push(other.queue, now, introduction.All(), m.id) })
 	r.currentRoster().Add(introduction.All())
 	r.members = append(r.members, m)
 }

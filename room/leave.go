@@ -21,17 +21,33 @@ const (
 	partsAnyway                    // they were shown by an earlier tick
 )
 
+// partingMemory is how long a member who lags may still lack the news of a leave, with the default limits.
+const partingMemory = time.Minute
+
+// partings counts the members who have left since the last minute in which none did.
+type partings struct {
+	count  int
+	latest time.Duration
+}
+
+func (p *partings) add(now time.Duration) { *p = partings{count: p.recent(now) + 1, latest: now} }
+
+func (p *partings) recent(now time.Duration) int {
+	if now-p.latest > partingMemory {
+		return 0
+	}
+	return p.count
+}
+
 // Leave unseats a member at once, and stops writing to its queue. The others are told at a later tick,
 // after everything reliable that it sent.
 func (r *Room) Leave(now time.Duration, m *Member, reason codec.Reason) {
+	r.Vacate(now, m)
 	for _, group := range m.groups {
 		r.removeSubscriber(group, m)
 	}
 	m.groups = nil
-	m.forgetLag()
-	r.endSync(m)
-	m.queue, m.wake = nil, nil
-	m.leaving = reason
+	m.seated, m.leaving = false, reason
 	r.leaving++
 	r.seats.giveBack(m.reader.Seat)
 	r.electHost(now)
@@ -46,7 +62,7 @@ func (r *Room) beginParting(now time.Duration) {
 	}
 	for _, m := range r.members {
 		switch {
-		case m.isPresent():
+		case m.seated:
 		case m.held > 0 || m.hasStaged():
 			r.wantTick(now)
 		case m.parting == delivering:
@@ -87,6 +103,7 @@ func (r *Room) mustLinger(now time.Duration, leaver *Member) bool {
 
 func (r *Room) part(now time.Duration, leaver *Member) {
 	r.leaving--
+	r.partings.add(now)
 	leaver.forgetIntroduction()
 	r.pushLastState(now, leaver)
 	r.pushRemovals(now, leaver)

@@ -23,7 +23,7 @@ type Profile struct {
 type Member struct {
 	// What each message and each tick reads comes first.
 	holdings
-	queue *backpressure.Queue // nil once it is leaving
+	queue *backpressure.Queue // nil while the seat is vacant, and once it is leaving
 	id    codec.MemberID
 	gap   int32 // index + 1 in the snapshot: its latest, or during a batch's fan-out its first in that batch
 	inbox
@@ -36,12 +36,14 @@ type Member struct {
 
 	receiver receiver
 	notices  notices
+	hostMail hostMail
 
 	profile       Profile
 	introduction  *codec.Run // nil until a join needs it, and after it has become untrue
 	joinedAt      uint64     // tick
 	leaving       codec.Reason
 	parting       partingStep
+	seated        bool // false once it is leaving, and for the relay
 	syncing       bool
 	away          bool
 	needsRemovals bool // see feed.Recipient
@@ -49,7 +51,8 @@ type Member struct {
 
 // lag is what a member lacks of the room's state.
 type lag struct {
-	initial    board.Walk // the state as of its join
+	initial    []board.Walk // the state as of its join, for each group
+	own        []*entry     // and its entries outside those, if it has come back
 	cursor     board.Cursor
 	valuesTurn bool // and not that of removals
 }
@@ -65,7 +68,7 @@ func (m *Member) Away() bool { return m.away }
 
 func (m *Member) isRelay() bool { return m.id == 0 }
 
-// isPresent is false for a member who is leaving, and for the relay.
+// isPresent reports whether the member has a queue to write to.
 func (m *Member) isPresent() bool { return m.queue != nil }
 
 func (m *Member) tell(now time.Duration, message *codec.Control, ordering backpressure.Ordering) {
@@ -81,7 +84,7 @@ func (r *Room) indexOf(id codec.MemberID) (int, bool) {
 // Member returns the member with the ID, or nil if there is none or it is leaving.
 func (r *Room) Member(id codec.MemberID) *Member {
 	i, found := r.indexOf(id)
-	if !found || !r.members[i].isPresent() {
+	if !found || !r.members[i].seated {
 		return nil
 	}
 	return r.members[i]
@@ -99,5 +102,9 @@ func (r *Room) SetAway(now time.Duration, m *Member, away bool) {
 		message.Op = codec.OpMemberAway
 	}
 	r.Broadcast(now, &message)
+	wasHost := r.host == m.id
 	r.electHost(now)
+	if wasHost && r.host != m.id {
+		r.reportUndelivered(now, m)
+	}
 }

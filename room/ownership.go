@@ -2,11 +2,15 @@ package room
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
 )
+
+// maxDeletedAtOnce is all that a member may own by default.
+const maxDeletedAtOnce = 2048
 
 func (r *Room) lookup(id codec.StateID) (*entry, error) {
 	if e := r.state.byID[id]; e != nil && e.exists {
@@ -39,6 +43,27 @@ func (r *Room) deleteState(now time.Duration, m *Member, id codec.StateID) error
 	return nil
 }
 
+// deleteStates takes an origin and a key for each entry. It deletes all that exist, or none.
+func (r *Room) deleteStates(now time.Duration, m *Member, names []uint32) error {
+	if len(names)%2 != 0 || len(names) > 2*maxDeletedAtOnce {
+		return codec.BadRequest.With("name up to %d entries, each by its origin and its key", maxDeletedAtOnce)
+	}
+	var ids []codec.StateID
+	for name := range slices.Chunk(names, 2) {
+		id := codec.StateID{Origin: codec.MemberID(name[0]), Key: name[1]}
+		switch _, err := r.ownedBy(m, id); {
+		case err == nil:
+			ids = append(ids, id)
+		case !errors.Is(err, codec.StateNotFound):
+			return err
+		}
+	}
+	for _, id := range ids {
+		_ = r.deleteState(now, m, id) // it fails only for an entry that was named twice
+	}
+	return nil
+}
+
 func (r *Room) giveState(now time.Duration, m *Member, id codec.StateID, to codec.MemberID) error {
 	e, err := r.ownedBy(m, id)
 	if err != nil {
@@ -59,7 +84,7 @@ func (r *Room) claimState(now time.Duration, m *Member, id codec.StateID, expect
 	switch {
 	case err != nil:
 		return err
-	case !e.options.Claimable && e.holder != m:
+	case !e.options.Claimable && !e.options.HostOwned && e.holder != m:
 		return codec.NotOwner.With("the entry is not claimable")
 	case e.holder.id != expected:
 		return codec.Conflict.With("member %d owns the entry now", e.holder.id)
@@ -71,6 +96,9 @@ func (r *Room) transfer(now time.Duration, by *Member, e *entry, to *Member) err
 	if e.holder == to {
 		return nil
 	}
+	if e.options.HostOwned {
+		return codec.BadRequest.With("a host-owned entry changes hands only with the role")
+	}
 	// The bytes are in the room already, so only the count can grow.
 	if err := cmp.Or(r.checkGrowth(to, e.id(), 1, 0), r.chargeMove(now, by, e)); err != nil {
 		return err
@@ -80,18 +108,41 @@ func (r *Room) transfer(now time.Duration, by *Member, e *entry, to *Member) err
 	return nil
 }
 
-// bequeath passes a leaving member's kept entries to the host, whatever the host's own limit.
+// hostOrRelay returns who holds what is the host's.
+func (r *Room) hostOrRelay() *Member { return cmp.Or(r.Member(r.host), &r.relay) }
+
+// bequeath passes a leaving member's kept entries to the host.
 func (r *Room) bequeath(now time.Duration, m *Member) {
-	heir := r.Member(r.host)
-	if heir == nil {
-		heir = &r.relay
-	}
-	for _, e := range slices.Clone(m.owned) {
-		if e.exists && e.options.Keep {
-			r.hold(e, heir)
-			e.orphan = heir.isRelay()
-			r.noteMove(now, e)
+	r.handOver(now, m, r.hostOrRelay(), func(e *entry) bool { return e.options.Keep })
+}
+
+// handOver passes some of a member's entries on, whatever the heir's own limit.
+func (r *Room) handOver(now time.Duration, from, heir *Member, passes func(*entry) bool) {
+	for _, e := range slices.Clone(from.owned) {
+		if e.exists && passes(e) {
+			r.inherit(now, e, heir)
 		}
+	}
+}
+
+func (r *Room) inherit(now time.Duration, e *entry, heir *Member) {
+	r.hold(e, heir)
+	e.orphan = heir.isRelay()
+	r.noteMove(now, e)
+}
+
+// checkHostTakes returns why the host cannot have one more of that member's entries.
+func (r *Room) checkHostTakes(id codec.StateID, from *Member) error {
+	if host := r.hostOrRelay(); host != from {
+		return r.checkGrowth(host, id, 1, 0)
+	}
+	return nil
+}
+
+// passToHost is for an entry that has just become host-owned.
+func (r *Room) passToHost(now time.Duration, e *entry) {
+	if host := r.hostOrRelay(); host != e.holder || host.isRelay() {
+		r.inherit(now, e, host)
 	}
 }
 

@@ -23,6 +23,8 @@ func (r *Room) Apply(now time.Duration, m *Member, request *codec.Control) error
 		return nil
 	case codec.OpDeleteState:
 		return r.deleteState(now, m, id)
+	case codec.OpDeleteStates:
+		return r.deleteStates(now, m, request.Entries)
 	case codec.OpGiveState:
 		return r.giveState(now, m, id, request.Member)
 	case codec.OpClaimState:

@@ -44,6 +44,7 @@ type Config struct {
 	TickRate   int
 	Capacity   int
 	Properties codec.Properties
+	PinnedHost bool // the first member is the host, and nobody after it
 
 	// OnMessage may change a member's message before it is routed, or return false to drop it.
 	OnMessage func(from *Member, m *codec.Message) bool
@@ -71,14 +72,15 @@ type Room struct {
 	ticker ticker
 	counts Counts
 
-	members []*Member // by ID; includes those who are leaving
-	syncing int       // how many are still being sent the room as of their join
-	leaving int
-	relay   Member // member 0
-	host    codec.MemberID
-	seats   seats
-	roster  *feed.Roster // nil until a join needs it, and after it has become untrue
-	groups  map[codec.Group][]*Member
+	members  []*Member // by ID; includes those who are leaving
+	syncing  int       // how many are still being sent the room as of their join
+	leaving  int
+	partings partings
+	relay    Member // member 0
+	host     codec.MemberID
+	seats    seats
+	roster   *feed.Roster // nil until a join needs it, and after it has become untrue
+	groups   map[codec.Group][]*Member
 
 	properties codec.Properties
 	staged     *stage    // nil while nothing waits for the tick

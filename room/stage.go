@@ -139,13 +139,13 @@ func (r *Room) receiveMessage(now time.Duration, m *Member, message *codec.Messa
 	limits := r.config.Limits
 	switch {
 	case message.Mode.IsReliable():
-		if m.Waiting()+message.Cost() > limits.Reassembly {
+		if excess := m.Waiting() + message.Cost() - limits.Reassembly; excess > 0 && excess > m.inherited() {
 			return codec.ProtocolError.With("sent more than its flow-control credit")
 		}
 	case m.stagedUnreliable > smallStage && r.meter().Full():
 		r.dropUnreliable(now, m, codec.OutOfMemory, "unreliable messages are dropped while the relay is out of memory")
 		return nil
-	case !m.messages.Take(now, limits.Messages, 1):
+	case !m.quotas.messages.Take(now, limits.Messages, 1):
 		r.dropOverQuota(now, m)
 		return nil
 	}

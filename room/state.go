@@ -48,6 +48,9 @@ func (r *Room) WriteState(now time.Duration, write *codec.State) error {
 }
 
 func (r *Room) write(now time.Duration, m *Member, write *codec.State, order uint64) error {
+	if write.Options.HostOwned {
+		write.Options.Keep, write.Options.Claimable = true, false
+	}
 	e := r.state.byID[write.ID]
 	if e == nil || !e.exists {
 		return r.create(now, m, write, order)
@@ -80,12 +83,21 @@ func (r *Room) write(now time.Duration, m *Member, write *codec.State, order uin
 }
 
 func (r *Room) create(now time.Duration, m *Member, write *codec.State, order uint64) error {
-	if write.ID.Origin != m.id {
+	if !r.mayCreate(m, write) {
 		return errNoEntry(write.ID)
 	}
 	cost := len(write.Data) + entryCost
-	if err := r.checkGrowth(m, write.ID, 1, cost); err != nil {
+	owner := m
+	if write.Options.HostOwned {
+		owner = r.hostOrRelay()
+	}
+	if err := r.checkGrowth(owner, write.ID, 1, cost); err != nil {
 		return err
+	}
+	if owner != m {
+		if err := r.chargeFanOut(now, m, cost); err != nil {
+			return err
+		}
 	}
 	r.counts.Messages++
 	r.account(m, write.ID, 1, cost)
@@ -101,8 +113,24 @@ func (r *Room) create(now time.Duration, m *Member, write *codec.State, order ui
 	e.exists = true
 	e.order, e.options = order, write.Options
 	e.setValue(write.Data)
+	e.moved = e.moved || write.ID.Origin != m.id // its client may have seen an earlier entry of that name
 	r.noteChange(now, e)
+	if e.options.HostOwned {
+		r.passToHost(now, e)
+	}
 	return nil
+}
+
+// mayCreate lets the host use others' IDs too, so that it can make again what it has inherited. A plain
+// write under the ID of a member who is still there is more likely a mistake.
+func (r *Room) mayCreate(m *Member, write *codec.State) bool {
+	origin := write.ID.Origin
+	if origin == m.id {
+		return true
+	}
+	wasMember := origin != 0 && origin <= r.seats.lastID
+	mayBeInherited := wasMember && (write.Options.Keep || r.Member(origin) == nil) || write.Options.HostOwned && origin == 0
+	return m.id == r.host && !m.isRelay() && mayBeInherited
 }
 
 // hold makes m the entry's owner.
@@ -120,17 +148,31 @@ func (r *Room) hold(e *entry, m *Member) {
 
 // changeOptions cannot wait as a value can, so over the quota the options stay as they are, and the member is told.
 func (r *Room) changeOptions(now time.Duration, m *Member, e *entry, options codec.StateOptions) {
-	if r.chargeMove(now, m, e) != nil {
-		m.warn(now, codec.Control{Reason: codec.RateLimited, Detail: "the entry keeps its options", Origin: e.id().Origin, Key: e.id().Key})
+	var refusal codec.Reason
+	switch {
+	case options.HostOwned && r.checkHostTakes(e.id(), e.holder) != nil:
+		refusal = codec.StateLimit
+	case r.chargeMove(now, m, e) != nil:
+		refusal = codec.RateLimited
+	}
+	if refusal != "" {
+		m.warn(now, codec.Control{Reason: refusal, Detail: "the entry keeps its options", Origin: e.id().Origin, Key: e.id().Key})
 		return
 	}
 	e.options = options
 	r.noteMove(now, e)
+	if options.HostOwned {
+		r.passToHost(now, e)
+	}
 }
 
 func (r *Room) chargeMove(now time.Duration, m *Member, e *entry) error {
 	_, bytes := e.usage()
-	if m.isRelay() || m.fanOut.Take(now, r.config.Limits.FanOut, bytes*len(r.members)) {
+	return r.chargeFanOut(now, m, bytes)
+}
+
+func (r *Room) chargeFanOut(now time.Duration, m *Member, bytes int) error {
+	if m.isRelay() || m.quotas.fanOut.Take(now, r.config.Limits.FanOut, bytes*len(r.members)) {
 		return nil
 	}
 	return codec.RateLimited.With("the member is over its quota of bytes times recipients")

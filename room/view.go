@@ -95,7 +95,8 @@ func (v *view) Resend(owner codec.MemberID) {
 
 func (v *view) Attach(wake func()) *feed.RosterCursor {
 	v.wake = wake
-	return v.room.currentRoster().Cursor()
+	roster := v.room.currentRoster()
+	return roster.Cursor(v.introduction) // which only a member who has come back has
 }
 
 func (v *view) Reader() *feed.Reader { return &v.reader }
@@ -104,7 +105,7 @@ func (v *view) NextInitial(into *codec.State) bool {
 	if !v.syncing {
 		return false
 	}
-	if e := v.lag.initial.Next(); e != nil {
+	if e := v.nextInitial(); e != nil {
 		v.room.describe(e, into)
 		return true
 	}
@@ -113,6 +114,28 @@ func (v *view) NextInitial(into *codec.State) bool {
 		v.lag = nil
 	}
 	return false
+}
+
+// nextInitial passes over what the member has ceased to see since it joined.
+func (v *view) nextInitial() *board.Entry {
+	l := v.lag
+	for len(l.initial) > 0 {
+		switch e := l.initial[0].Next(); {
+		case e == nil:
+			l.initial = l.initial[1:]
+		case v.member().sees(e):
+			return e
+		}
+	}
+	for len(l.own) > 0 {
+		e := &l.own[0].shown
+		l.own = l.own[1:]
+		if v.member().sees(e) {
+			return e
+		}
+	}
+	l.initial, l.own = nil, nil
+	return nil
 }
 
 func (v *view) Missed(tick uint64) { v.member().cursor().Miss(tick) }

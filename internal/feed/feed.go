@@ -37,6 +37,13 @@ type Recipient interface {
 	NeedsRemovals() bool
 }
 
+// Repeater may be implemented by the data of a profile whose link counts what it takes as delivered, and
+// repeats it by itself.
+type Repeater interface {
+	// UnconfirmedSince returns when it took the oldest data that the client has not acknowledged.
+	UnconfirmedSince() time.Duration
+}
+
 // Item is reliable data, or a control message, that waits to be sent.
 type Item struct {
 	Span     codec.Span

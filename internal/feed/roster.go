@@ -36,13 +36,21 @@ func (r *Roster) Release() {
 	}
 }
 
-// Cursor returns a cursor over the introductions so far, or nil if there are none.
-func (r *Roster) Cursor() *RosterCursor {
-	if len(r.introductions) == 0 {
+// Cursor returns a cursor over the introductions so far but the reader's own, which may be nil. It returns
+// nil if there are none.
+func (r *Roster) Cursor(own *codec.Run) *RosterCursor {
+	c := &RosterCursor{Count: len(r.introductions), Bytes: r.bytes, roster: r, left: r.introductions}
+	if own != nil {
+		c.own = own.All()
+		c.Count--
+		c.Bytes -= c.own.Size()
+	}
+	if c.Count == 0 {
 		return nil
 	}
 	r.holds.Add(1)
-	return &RosterCursor{Count: len(r.introductions), Bytes: r.bytes, roster: r, left: r.introductions}
+	c.skipOwn()
+	return c
 }
 
 // RosterCursor is a [Cursor] that changes only an item's span.
@@ -51,6 +59,13 @@ type RosterCursor struct {
 
 	roster *Roster
 	left   []codec.Span
+	own    codec.Span
+}
+
+func (c *RosterCursor) skipOwn() {
+	if len(c.left) > 0 && c.left[0] == c.own {
+		c.left = c.left[1:]
+	}
 }
 
 // Next implements [Cursor].
@@ -60,6 +75,7 @@ func (c *RosterCursor) Next(item *Item) bool {
 	}
 	item.Span = c.left[0].Retain()
 	c.left = c.left[1:]
+	c.skipOwn()
 	if len(c.left) == 0 {
 		c.roster.Release()
 	}

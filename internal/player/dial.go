@@ -44,7 +44,7 @@ func (p *Player) startHandshake(now time.Duration) (err error) {
 	if d.current.URL != "" {
 		d.failure = codec.Unreachable.With("no answer over the WebSocket within %v", d.patience)
 	}
-	p.dial.initiator, err = session.NewInitiator(p.config.Random)
+	p.dial.initiator, err = session.NewInitiator(p.config.Random, p.config.features())
 	return err
 }
 

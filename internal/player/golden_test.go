@@ -24,8 +24,20 @@ type goldenLine struct {
 	bytes      []byte // the datagram or the key
 }
 
-func readGolden(t *testing.T) (lines []goldenLine, first map[string]goldenLine) {
-	text, err := os.ReadFile("../../testdata/golden/v1.txt")
+// goldenFile is a transcript, and the features of its client.
+type goldenFile struct {
+	name     string
+	features session.Features
+}
+
+func forEachGolden(t *testing.T, test func(*testing.T, goldenFile)) {
+	for _, file := range []goldenFile{{"v1.txt", 0}, {"seats.txt", session.FeatureSeats}} {
+		t.Run(file.name, func(t *testing.T) { test(t, file) })
+	}
+}
+
+func readGolden(t *testing.T, file goldenFile) (lines []goldenLine, first map[string]goldenLine) {
+	text, err := os.ReadFile("../../testdata/golden/" + file.name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,6 +63,7 @@ func readGolden(t *testing.T) (lines []goldenLine, first map[string]goldenLine) 
 type goldenReader struct {
 	t      *testing.T
 	unread []string
+	also   string // what the last event or record says of seats
 	last   []byte
 }
 
@@ -80,6 +93,20 @@ func (g *goldenReader) Buffer() []byte {
 
 func (g *goldenReader) Send(n int) { g.last = g.last[:n] }
 
+func digit(flag bool) int { return map[bool]int{true: 1}[flag] }
+
+func (g *goldenReader) wantAlso(line string) {
+	g.t.Helper()
+	if g.also != line {
+		g.t.Fatalf("got %q, want %q", g.also, line)
+	}
+}
+
+func describeRoom(room *player.Room) string {
+	groups := strings.ReplaceAll(strings.Trim(fmt.Sprint(room.Groups), "[]"), " ", ",")
+	return fmt.Sprintf("seat %s groups %s pinned_host %d seat_timeout_ms %d", room.Seat, groups, digit(room.Info.PinnedHost), room.Info.SeatTimeoutMillis)
+}
+
 func (g *goldenReader) event(e *player.Event) {
 	data := cmp.Or(base64.StdEncoding.EncodeToString(e.Data), "-")
 	c := cmp.Or(e.Control, &codec.Control{})
@@ -91,7 +118,7 @@ func (g *goldenReader) event(e *player.Event) {
 	g.add("%s", map[player.EventType]string{
 		player.Message:       fmt.Sprintf("message %d %d %d %s", e.From, e.Mode, e.Channel, data),
 		player.State:         fmt.Sprintf("state %d %d %d %s", e.ID.Origin, e.ID.Key, e.From, data),
-		player.StateRemoved:  fmt.Sprintf("removed %d %d %d", e.ID.Origin, e.ID.Key, map[bool]int{true: 1}[e.Hidden]),
+		player.StateRemoved:  fmt.Sprintf("removed %d %d %d", e.ID.Origin, e.ID.Key, digit(e.Hidden)),
 		player.Connected:     "connected " + c.User,
 		player.Joined:        fmt.Sprintf("joined %d %d", c.Member, c.Host),
 		player.Synced:        "synced",
@@ -99,8 +126,15 @@ func (g *goldenReader) event(e *player.Event) {
 		player.MemberChanged: fmt.Sprintf("member_changed %d %s", c.Member, strings.Join(pairs, ",")),
 		player.MemberLeft:    fmt.Sprintf("member_left %d %s", c.Member, string(c.Reason)),
 		player.HostChanged:   fmt.Sprintf("host_changed %d", c.Host),
+		player.MemberBack:    fmt.Sprintf("member_back %d", c.Member),
+		player.Notice:        fmt.Sprintf("notice %s %d %d", string(c.Reason), c.Origin, c.Key),
 		player.Closed:        "closed " + string(c.Reason),
 	}[e.Type])
+	g.also = map[player.EventType]string{
+		player.Joined:     fmt.Sprintf("seat %s rejoined %d", c.Seat, digit(c.Rejoined)),
+		player.MemberBack: fmt.Sprintf("rejoined %d", digit(c.Rejoined)),
+		player.Notice:     fmt.Sprintf("member %d", e.From),
+	}[e.Type]
 }
 
 func (g *goldenReader) Signal(signal session.Signal, payload []byte, _ bool) error {
@@ -113,12 +147,18 @@ func (g *goldenReader) Record(r session.Record) (err error) {
 	case codec.KindControl:
 		var c codec.Control
 		err = codec.Unmarshal(r.Body, &c)
-		g.add("control %s %d %s", c.Op, c.ID, c.Name+c.Room)
+		g.add("control %s %d %s", c.Op, c.ID, cmp.Or(c.Name+c.Room+c.Seat, "-"))
+		o := cmp.Or(c.Options, new(codec.RoomOptions))
+		g.also = fmt.Sprintf("rejoin %d pinned_host %d seat_timeout_ms %d", digit(c.Rejoin), digit(o.PinnedHost), o.SeatTimeoutMillis)
+		if c.Op == codec.OpDeleteStates {
+			g.also = fmt.Sprint("entries ", c.Entries)
+		}
 	case codec.KindState:
 		for rest := r.Body; len(rest) > 0 && err == nil; {
 			var s codec.State
 			rest, err = s.Parse(rest)
-			g.add("state %v %v %s", s.ID, s.Options, s.Data)
+			g.add("state %v {%d %v %v} %s", s.ID, s.Options.Group, s.Options.Keep, s.Options.Claimable, s.Data)
+			g.also = fmt.Sprint("host_owned ", digit(s.Options.HostOwned))
 		}
 	default:
 		for rest := r.Body[1:]; len(rest) > 0 && err == nil; {
@@ -130,15 +170,18 @@ func (g *goldenReader) Record(r session.Record) (err error) {
 	return err
 }
 
-func TestClientReadsTheGoldenTranscript(t *testing.T) {
+func TestClientReadsTheGoldenTranscript(t *testing.T) { forEachGolden(t, readAsClient) }
+
+func readAsClient(t *testing.T, file goldenFile) {
 	const now = time.Second
-	lines, first := readGolden(t)
+	lines, first := readGolden(t, file)
 	pin, err := player.ParseKey(first["relay_key"].rest)
 	if err != nil {
 		t.Fatal(err)
 	}
 	p, err := player.New(now, player.Config{
 		Pin: &pin, ConnectTimeout: time.Second, SendQueue: 1 << 20, Random: bytes.NewReader(first["client_secret"].bytes),
+		Without: session.OwnFeatures &^ file.features,
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -162,6 +205,12 @@ func TestClientReadsTheGoldenTranscript(t *testing.T) {
 			}
 		case "event":
 			g.want(line.rest)
+		case "event_also":
+			g.wantAlso(line.rest)
+		case "room":
+			if got := describeRoom(p.Room()); got != line.rest {
+				t.Fatalf("the room has %q, want %q", got, line.rest)
+			}
 		}
 	}
 	if g.wantNothing(); p.Err() == nil {
@@ -169,9 +218,11 @@ func TestClientReadsTheGoldenTranscript(t *testing.T) {
 	}
 }
 
-func TestRelayReadsTheGoldenTranscript(t *testing.T) {
-	lines, first := readGolden(t)
-	initiator, err := session.NewInitiator(bytes.NewReader(first["client_secret"].bytes))
+func TestRelayReadsTheGoldenTranscript(t *testing.T) { forEachGolden(t, readAsRelay) }
+
+func readAsRelay(t *testing.T, file goldenFile) {
+	lines, first := readGolden(t, file)
+	initiator, err := session.NewInitiator(bytes.NewReader(first["client_secret"].bytes), file.features)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -180,7 +231,10 @@ func TestRelayReadsTheGoldenTranscript(t *testing.T) {
 		t.Fatal(err)
 	}
 	hello, ok := session.ParseHello(first["hello"].bytes)
-	_, welcome, err := responder.Accept(&hello)
+	accepted, welcome, err := responder.Accept(&hello)
+	if accepted.PeerFeatures != file.features {
+		t.Errorf("the hello has the features %b", accepted.PeerFeatures)
+	}
 	if _, key, valid := initiator.Welcome(welcome); !ok || !hello.Supported() || !valid || player.FormatKey(key) != first["relay_key"].rest {
 		t.Fatalf("the hello got no valid welcome: %v", err)
 	}
@@ -208,6 +262,8 @@ func TestRelayReadsTheGoldenTranscript(t *testing.T) {
 			}
 		case "record":
 			g.want(line.rest)
+		case "record_also":
+			g.wantAlso(line.rest)
 		}
 	}
 	g.wantNothing()

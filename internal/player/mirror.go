@@ -2,6 +2,7 @@ package player
 
 import (
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
@@ -31,15 +32,18 @@ type Room struct {
 	Host    codec.MemberID
 	Members map[codec.MemberID]*Member
 	Synced  bool
+	Seat    string        // the ticket, or "" on a relay without seats
+	Groups  []codec.Group // in order
 }
 
 type mirror struct {
 	Room
-	relay   Member
-	known   [512]codec.MemberID // a cache of Members, for the check on each message
-	entries map[codec.StateID]seenEntry
-	swept   uint64 // the packet at which removed entries were last forgotten
-	clock   clock
+	relay       Member
+	known       [512]codec.MemberID // a cache of Members, for the check on each message
+	entries     map[codec.StateID]seenEntry
+	mostEntries int    // that it has held at once
+	swept       uint64 // the packet at which removed entries were last forgotten
+	clock       clock
 }
 
 // Room returns the room as of the latest packet, which may be ahead of the events read so far. The
@@ -68,12 +72,7 @@ func (p *Player) receiveControl(body []byte) error {
 	}
 	switch c.Op {
 	case codec.OpReply:
-		if p.requests.answer(c) == codec.OpJoin {
-			p.dial.redirects = 0 // the chain has led to an answer
-		}
-		if p.mirror.Self != 0 && !p.outbox.open {
-			p.outbox.open = !p.requests.awaitsRoom() // a refused switch leaves the member where it was
-		}
+		p.receiveReply(c)
 		return nil
 	case codec.OpRedirect:
 		p.redirect = c
@@ -101,16 +100,42 @@ func (p *Player) receiveControl(body []byte) error {
 	return nil
 }
 
+func (p *Player) receiveReply(reply *codec.Control) {
+	request := p.requests.answer(reply)
+	switch {
+	case request.Op == codec.OpJoin:
+		p.dial.redirects = 0 // the chain has led to an answer
+	case reply.Reason != "" || p.mirror.Self == 0:
+	case request.Op == codec.OpSubscribe:
+		p.mirror.subscribe(request.Groups)
+	case request.Op == codec.OpUnsubscribe:
+		p.mirror.unsubscribe(request.Groups)
+	}
+	p.reopenOutbox()
+}
+
+func (m *mirror) subscribe(groups []codec.Group) {
+	m.Groups = append(m.Groups, groups...)
+	slices.Sort(m.Groups)
+	m.Groups = slices.Compact(m.Groups)
+	m.unsubscribe([]codec.Group{0}) // everyone is in it
+}
+
+func (m *mirror) unsubscribe(groups []codec.Group) {
+	m.Groups = slices.DeleteFunc(m.Groups, func(g codec.Group) bool { return slices.Contains(groups, g) })
+}
+
 func (p *Player) enterRoom(c *codec.Control) error {
 	if c.Info == nil || c.Info.TickRate < 1 || c.Info.TickRate > 1000 || c.Member == 0 || c.TimeMicros > 1<<52 {
 		return codec.ProtocolError.With("malformed joined message")
 	}
 	p.conn.NewEpoch()
 	p.mirror = mirror{
-		Room:    Room{Info: *c.Info, Self: c.Member, Host: c.Host, Members: map[codec.MemberID]*Member{}},
+		Room:    Room{Info: *c.Info, Self: c.Member, Host: c.Host, Seat: c.Seat, Members: map[codec.MemberID]*Member{}},
 		entries: map[codec.StateID]seenEntry{},
 	}
 	p.mirror.add(&Member{ID: c.Member, Name: c.Name, User: c.User, Properties: c.Properties})
+	p.mirror.subscribe(c.Groups)
 	p.mirror.clock.start(p.now, time.Duration(c.TimeMicros)*time.Microsecond, p.conn.Stats().RTT, c.Info.TickRate)
 	p.dial.redirects = 0
 	p.outbox.reset()

@@ -19,6 +19,7 @@ type Config struct {
 	ConnectTimeout time.Duration
 	SendQueue      int // bytes
 	Random         io.Reader
+	Without        session.Features // that the client lacks, to stand for one of an earlier release
 }
 
 type phase uint8

@@ -66,15 +66,19 @@ func (p *Player) releaseRequests(now time.Duration) {
 	for r := &p.requests; r.ready(p); {
 		c := r.unsent[0]
 		r.unsent = slices.Delete(r.unsent, 0, 1)
+		if needsSeats(c.request) && !p.hasSeats() {
+			p.refuse(now, c, errNoSeats)
+			continue
+		}
 		r.lastID++
 		c.request.ID, r.sent = r.lastID, append(r.sent, c)
 		var ordering backpressure.Ordering
-		switch c.request.Op {
-		case codec.OpJoin, codec.OpLeave:
+		switch {
+		case changesRoom(c.request):
 			ordering, r.joining = backpressure.Drain|backpressure.Barrier, c.request.Op == codec.OpJoin
-		case codec.OpDeleteState, codec.OpGiveState:
+		case fencesWrites(c.request):
 			ordering = backpressure.AfterWrites | backpressure.Barrier | backpressure.Fence // no write may cross it
-			p.sendLastWrite(now, c.request)
+			p.sendLastWrites(now, c.request)
 		}
 		run := c.request.Run()
 		p.conn.Queue.PushControl(now, run.All(), ordering)
@@ -83,11 +87,27 @@ func (p *Player) releaseRequests(now time.Duration) {
 	}
 }
 
-// answer completes a request, and returns what it was.
-func (r *requests) answer(reply *codec.Control) codec.Op {
+// refuse fails a request that was not sent, and lets go what waited for it.
+func (p *Player) refuse(now time.Duration, c call, err error) {
+	if fencesWrites(c.request) {
+		p.sendLastWrites(now, c.request)
+	}
+	c.done(nil, err)
+	p.reopenOutbox()
+}
+
+// reopenOutbox follows an answer: a refused switch leaves the member where it was.
+func (p *Player) reopenOutbox() {
+	if p.mirror.Self != 0 && !p.outbox.open {
+		p.outbox.open = !p.requests.awaitsRoom()
+	}
+}
+
+// answer completes a request, and returns it. It returns an empty one if none has the reply's ID.
+func (r *requests) answer(reply *codec.Control) *codec.Control {
 	i := slices.IndexFunc(r.sent, func(c call) bool { return c.request.ID == reply.ID })
 	if i < 0 {
-		return ""
+		return new(codec.Control)
 	}
 	c := r.sent[i]
 	r.sent = slices.Delete(r.sent, i, i+1)
@@ -95,7 +115,7 @@ func (r *requests) answer(reply *codec.Control) codec.Op {
 		r.joining = false
 	}
 	c.done(reply, reply.Err())
-	return c.request.Op
+	return c.request
 }
 
 // awaitsRoom reports whether a join or a leave is unanswered.

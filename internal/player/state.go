@@ -61,6 +61,7 @@ func (p *Player) receiveState(r session.Record) error {
 		}
 		m.entries[s.ID] = entry
 	}
+	m.mostEntries = max(m.mostEntries, len(m.entries))
 	if highest := p.conn.Highest(); highest > m.swept+2*session.ReplayWindow {
 		maps.DeleteFunc(m.entries, func(_ codec.StateID, e seenEntry) bool { return e.removed && e.packet+session.ReplayWindow < highest })
 		m.swept = highest

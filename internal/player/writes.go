@@ -14,7 +14,7 @@ type writes struct {
 	pending  []codec.State // emptied slots keep their buffers
 	index    map[codec.StateID]int
 	options  map[codec.StateID]codec.StateOptions // repeated in each write, since any one may arrive first
-	detached map[*codec.Control]codec.State       // writes that must precede a request
+	detached map[*codec.Control][]codec.State     // writes that must precede a request
 	barriers int                                  // unsent requests that later writes must not overtake
 }
 
@@ -27,10 +27,14 @@ func (p *Player) SetState(id codec.StateID, data []byte, options *codec.StateOpt
 	if err := limits.CheckState(id, data); err != nil {
 		return err
 	}
+	if options != nil && options.HostOwned && !p.hasSeats() {
+		return errNoSeats
+	}
 	i, queued := w.index[id]
 	_, known := w.options[id]
-	// A host may inherit more entries than it could create.
-	if limit := limits.StateKeys + len(p.mirror.entries); !queued && len(w.pending) >= limit || options != nil && !known && len(w.options) >= limit {
+	// A host may inherit more entries than it could create, and may delete them and create them again.
+	limit := limits.StateKeys + p.mirror.mostEntries
+	if !queued && len(w.pending) >= limit || options != nil && !known && len(w.options) >= limit {
 		return codec.StateLimit.With("a member owns at most %d state entries", limits.StateKeys)
 	}
 	if w.index == nil {
@@ -49,36 +53,66 @@ func (p *Player) SetState(id codec.StateID, data []byte, options *codec.StateOpt
 	return nil
 }
 
-// before takes an entry's unsent write out of the set when a request is about to delete it or give it away.
+// fencesWrites reports whether the request deletes entries or gives one away, so that no write may cross it.
+func fencesWrites(request *codec.Control) bool {
+	return request.Op == codec.OpDeleteState || request.Op == codec.OpDeleteStates || request.Op == codec.OpGiveState
+}
+
+// DeleteStates returns the request that deletes all these entries.
+func DeleteStates(ids []codec.StateID) *codec.Control {
+	request := &codec.Control{Op: codec.OpDeleteStates}
+	for _, id := range ids {
+		request.Entries = append(request.Entries, uint32(id.Origin), id.Key)
+	}
+	return request
+}
+
+// before takes the unsent writes of a fence's entries out of the set, so that later ones do not replace them.
 func (w *writes) before(request *codec.Control) {
-	if request.Op != codec.OpDeleteState && request.Op != codec.OpGiveState {
+	if !fencesWrites(request) {
 		return
 	}
-	id := codec.StateID{Origin: request.Origin, Key: request.Key}
-	delete(w.options, id)
 	w.barriers++
+	if request.Op != codec.OpDeleteStates {
+		w.detach(request, codec.StateID{Origin: request.Origin, Key: request.Key})
+		return
+	}
+	for pairs := request.Entries; len(pairs) >= 2; pairs = pairs[2:] {
+		w.detach(request, codec.StateID{Origin: codec.MemberID(pairs[0]), Key: pairs[1]})
+	}
+}
+
+func (w *writes) detach(request *codec.Control, id codec.StateID) {
+	delete(w.options, id)
 	i, queued := w.index[id]
 	if !queued {
 		return
 	}
 	if w.detached == nil {
-		w.detached = map[*codec.Control]codec.State{}
+		w.detached = map[*codec.Control][]codec.State{}
 	}
 	last := len(w.pending) - 1
-	w.detached[request] = w.pending[i]
+	w.detached[request] = append(w.detached[request], w.pending[i])
 	w.pending[i], w.index[w.pending[last].ID] = w.pending[last], i
 	w.pending[last], w.pending = codec.State{}, w.pending[:last]
 	delete(w.index, id)
 }
 
-func (p *Player) sendLastWrite(now time.Duration, request *codec.Control) {
+func (p *Player) sendLastWrites(now time.Duration, request *codec.Control) {
 	w := &p.outbox.writes
 	w.barriers = max(0, w.barriers-1)
-	if write, found := w.detached[request]; found {
-		delete(w.detached, request)
+	encodeWrites(w.detached[request], func(run codec.Span) { p.conn.Queue.PushControl(now, run, backpressure.AfterWrites) })
+	delete(w.detached, request)
+}
+
+// encodeWrites lends push one run after another.
+func encodeWrites(rest []codec.State, push func(codec.Span)) {
+	for len(rest) > 0 {
 		run := codec.NewRun(codec.KindState, 0)
-		run.AppendState(&write)
-		p.conn.Queue.PushControl(now, run.All(), backpressure.AfterWrites)
+		for ; len(rest) > 0 && run.Size() < runCost; rest = rest[1:] {
+			run.AppendState(&rest[0])
+		}
+		push(run.All())
 		run.Release()
 	}
 }
@@ -94,14 +128,7 @@ func (p *Player) releaseWrites(now time.Duration) {
 		return
 	}
 	w := &p.outbox.writes
-	for rest := w.pending; len(rest) > 0; {
-		run := codec.NewRun(codec.KindState, 0)
-		for ; len(rest) > 0 && run.Size() < runCost; rest = rest[1:] {
-			run.AppendState(&rest[0])
-		}
-		p.conn.Queue.Push(now, run.All(), true)
-		run.Release()
-	}
+	encodeWrites(w.pending, func(run codec.Span) { p.conn.Queue.Push(now, run, true) })
 	clear(w.index)
 	w.pending = w.pending[:0]
 }

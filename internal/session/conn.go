@@ -33,9 +33,10 @@ type Conn struct {
 	budget  backpressure.Budget
 	stats   Stats
 
-	peerWindow uint16 // KiB
-	window     uint16 // ours
-	active     bool   // data moved since the last Trim
+	peerWindow   uint16 // KiB
+	window       uint16 // ours
+	peerFeatures uint16 // those that this release knows
+	active       bool   // data moved since the last Trim
 }
 
 // Stats are a session's counters and estimates.
@@ -50,6 +51,7 @@ type Stats struct {
 // Init readies the connection.
 func (c *Conn) Init(now time.Duration, keys *Keys, options *Options) {
 	*c = Conn{options: options, cipher: newPacketCipher(&keys.Send), id: keys.ID, peerWindow: WindowOpen, window: WindowOpen}
+	c.SetPeerFeatures(keys.PeerFeatures)
 	c.units.ring = ring[unit]{first: 1, next: 1}
 	c.inbound.next, c.acks.due = 1, Never
 	c.flight.random = keys.Secret | 1
@@ -59,6 +61,12 @@ func (c *Conn) Init(now time.Duration, keys *Keys, options *Options) {
 
 // ID returns the connection ID. It never changes, so any goroutine may ask.
 func (c *Conn) ID() uint64 { return c.id }
+
+// SetPeerFeatures is for a peer that names them after its keys are made.
+func (c *Conn) SetPeerFeatures(features Features) { c.peerFeatures = uint16(features & OwnFeatures) }
+
+// PeerHas reports whether the other end has the features.
+func (c *Conn) PeerHas(features Features) bool { return Features(c.peerFeatures).Has(features) }
 
 // Prefetch asks for what the connection points to, and a packet or a flush will need.
 func (c *Conn) Prefetch() {

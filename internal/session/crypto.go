@@ -14,6 +14,7 @@ type Keys struct {
 	ID            uint64
 	Send, Receive [32]byte
 	ResetToken    [resetTokenSize]byte
+	PeerFeatures  Features
 	Secret        uint32 // on the relay: random, and unknown to the client
 }
 

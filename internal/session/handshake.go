@@ -36,20 +36,34 @@ func noiseConfig(random io.Reader) noise.Config {
 	return noise.Config{CipherSuite: suite, Pattern: noise.HandshakeNX, Prologue: prologue, Random: random}
 }
 
-func appendParams(dst []byte) []byte {
-	const features = 0
-	return binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint32(dst, features), MaxDatagram)
+// Features are the parts of the protocol that an end has beyond those of the first release.
+type Features uint32
+
+// FeatureSeats is tickets, host-owned entries, the room options that go with them, and deleting many entries.
+const FeatureSeats Features = 1
+
+// OwnFeatures are all that this release has.
+const OwnFeatures = FeatureSeats
+
+// Has reports whether all the wanted features are there.
+func (f Features) Has(wanted Features) bool { return f&wanted == wanted }
+
+func appendParams(dst []byte, features Features) []byte {
+	return binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint32(dst, uint32(features)), MaxDatagram)
 }
+
+func featuresIn(params []byte) Features { return Features(binary.LittleEndian.Uint32(params)) }
 
 // Initiator is the client's side of a handshake.
 type Initiator struct {
-	secret [KeySize]byte
-	hello  []byte
+	secret   [KeySize]byte
+	features Features
+	hello    []byte
 }
 
 // NewInitiator draws an ephemeral key.
-func NewInitiator(random io.Reader) (*Initiator, error) {
-	var in Initiator
+func NewInitiator(random io.Reader, features Features) (*Initiator, error) {
+	in := Initiator{features: features}
 	if _, err := io.ReadFull(random, in.secret[:]); err != nil {
 		return nil, err
 	}
@@ -71,7 +85,7 @@ func (in *Initiator) begin() (*noise.HandshakeState, []byte, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	hello, _, _, err := state.WriteMessage(binary.LittleEndian.AppendUint16([]byte(helloMagic), Version), appendParams(nil))
+	hello, _, _, err := state.WriteMessage(binary.LittleEndian.AppendUint16([]byte(helloMagic), Version), appendParams(nil, in.features))
 	return state, hello, err
 }
 
@@ -129,6 +143,7 @@ func (in *Initiator) Welcome(datagram []byte) (keys Keys, relayKey [KeySize]byte
 	}
 	keys = Keys{ID: binary.LittleEndian.Uint64(grant), Send: send.UnsafeKey(), Receive: receive.UnsafeKey()}
 	copy(keys.ResetToken[:], grant[idSize:])
+	keys.PeerFeatures = featuresIn(grant[idSize+resetTokenSize:])
 	return keys, [KeySize]byte(state.PeerStatic()), true
 }
 

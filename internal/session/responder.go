@@ -129,8 +129,9 @@ func (r *Responder) Accept(hello *Hello) (keys Keys, welcome []byte, err error) 
 		return keys, nil, err
 	}
 	keys.ID, keys.Secret, grant = binary.LittleEndian.Uint64(grant), binary.LittleEndian.Uint32(grant[idSize:]), grant[:idSize]
+	keys.PeerFeatures = featuresIn(hello[helloParamsAt:])
 	keys.ResetToken = r.resetToken(keys.ID)
-	welcome, receive, send, err := state.WriteMessage([]byte{TypeWelcome}, appendParams(append(grant, keys.ResetToken[:]...)))
+	welcome, receive, send, err := state.WriteMessage([]byte{TypeWelcome}, appendParams(append(grant, keys.ResetToken[:]...), OwnFeatures))
 	if err != nil {
 		return keys, nil, err
 	}

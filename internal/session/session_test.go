@@ -113,7 +113,7 @@ func TestExtensionsAreIgnoredUnlessRequired(t *testing.T) {
 func TestCookieHoldsForOneAddressAndAWhile(t *testing.T) {
 	random := rand.NewChaCha8([32]byte{})
 	responder, _ := NewResponder([32]byte{1}, "", random)
-	initiator, _ := NewInitiator(random)
+	initiator, _ := NewInitiator(random, 0)
 	from := netip.MustParseAddrPort("192.0.2.7:9")
 	hello, _ := ParseHello(initiator.Hello())
 	if responder.HasCookie(time.Minute, &hello, from) || !initiator.Retry(responder.AppendRetry(nil, time.Minute, &hello, from)) {
@@ -130,7 +130,7 @@ func TestCookieHoldsForOneAddressAndAWhile(t *testing.T) {
 func FuzzHandshake(f *testing.F) {
 	random := rand.NewChaCha8([32]byte{})
 	responder, _ := NewResponder([32]byte{1}, "", random)
-	initiator, _ := NewInitiator(random)
+	initiator, _ := NewInitiator(random, 0)
 	hello, _ := ParseHello(initiator.Hello())
 	_, welcome, _ := responder.Accept(&hello)
 	for _, seed := range [][]byte{initiator.Hello(), welcome, hello.AppendRefusal(nil, codec.WrongVersion), responder.AppendReset(nil, 1)} {

@@ -67,6 +67,8 @@ type Applicant struct {
 	Prefix   netip.Prefix
 	Request  *codec.Control
 	Referral Referral
+	// Returning is set by the directory to the seat that the applicant comes back to. Then none is reserved.
+	Returning codec.MemberID
 
 	matchElsewhere bool // its quick match must pass over this relay's rooms
 }

@@ -25,6 +25,9 @@ var errBanLimit = codec.BanLimit.With("a room has at most %d bans", maxBans)
 type Room interface {
 	// Open runs once, under the directory's lock, just before anyone can find the room.
 	Open()
+	// SeatOfTicket and SeatOfUser return a member, or 0. A ticket is valid only for its seat's user.
+	SeatOfTicket(ticket TicketHash, user string) codec.MemberID
+	SeatOfUser(user string) codec.MemberID
 }
 
 // Spec describes a new room. Its options have their defaults filled in.
@@ -91,6 +94,7 @@ func (d *Local) NewEntry(spec Spec, room Room) *Entry {
 		Info: codec.RoomInfo{
 			Name: e.Name, Instance: instance, Capacity: o.Capacity, TickRate: o.TickRate, Hidden: o.Hidden, Locked: o.Locked,
 			HasPassword: spec.Password != "", Properties: codec.Properties{}.With(o.Properties),
+			PinnedHost: o.PinnedHost, SeatTimeoutMillis: o.SeatTimeoutMillis,
 		},
 	})
 	return e

@@ -13,7 +13,9 @@ import (
 
 type anyRoom struct{}
 
-func (anyRoom) Open() {}
+func (anyRoom) Open()                                          {}
+func (anyRoom) SeatOfTicket(TicketHash, string) codec.MemberID { return 0 }
+func (anyRoom) SeatOfUser(string) codec.MemberID               { return 0 }
 
 func localWithRoom(t *testing.T, capacity int) (*Local, *Entry) {
 	no := func() bool { return false }

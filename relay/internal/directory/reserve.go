@@ -9,7 +9,16 @@ func (d *Local) reserve(a *Applicant) (*Entry, error) {
 		if e == nil {
 			return nil, err
 		}
-		if err := d.checkDoor(e, a); err != nil {
+		if err := checkDoor(e, a); err != nil {
+			return nil, err
+		}
+		if a.Returning, err = d.findSeat(e, a); err != nil {
+			return nil, err
+		}
+		if a.Returning != 0 {
+			return e, nil
+		}
+		if err := d.checkNewcomer(e, a); err != nil {
 			return nil, err
 		}
 		seated := e.takeSeat()
@@ -61,7 +70,7 @@ func (d *Local) findByName(a *Applicant) (*Entry, error) {
 }
 
 // checkDoor returns why the applicant may not have a seat in the room.
-func (d *Local) checkDoor(e *Entry, a *Applicant) error {
+func checkDoor(e *Entry, a *Applicant) error {
 	switch {
 	case e == a.Seated:
 		return codec.AlreadyInRoom.With("the client is a member of this room")
@@ -74,6 +83,11 @@ func (d *Local) checkDoor(e *Entry, a *Applicant) error {
 	case e.listed.bars(a):
 		return codec.Banned.With("the client is banned from this room")
 	}
+	return nil
+}
+
+// checkNewcomer returns what keeps out all but those who have a seat there already.
+func (d *Local) checkNewcomer(e *Entry, a *Applicant) error {
 	if err := d.checkPassword(e, a); err != nil {
 		return err
 	}

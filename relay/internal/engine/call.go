@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/session"
 	"github.com/tickrelay/tickrelay/relay/internal/directory"
 	"github.com/tickrelay/tickrelay/relay/internal/framing"
 )
@@ -39,10 +40,10 @@ func (c call) serve(now time.Duration) {
 	case op == codec.OpLeave:
 		s.leave(now, &codec.Error{Reason: codec.Left}, dropReliable)
 		c.answer(now, nil)
-	case s.seat.member == nil:
+	case s.stay.member == nil:
 		c.answer(now, codec.NotInRoom.With("join a room first"))
 	default:
-		c.answer(now, s.home.Load().room.apply(now, s.seat.member, c.request))
+		c.answer(now, s.home.Load().room.apply(now, s.stay.member, c.request))
 	}
 }
 
@@ -102,7 +103,10 @@ func (c call) connect(now time.Duration) error {
 	}
 	identity := directory.Identity{Name: request.Name, Game: request.Game, Version: request.Version}
 	s.report.setIdentity(identity)
-	s.requests.referral = directory.ParseReferral(request.Ticket)
+	s.referral = directory.ParseReferral(request.Ticket)
+	if s.framed != nil {
+		s.framed.setFeatures(session.Features(request.Features))
+	}
 	shared := s.shared()
 	if shared.Hooks.OnConnect == nil {
 		c.welcome(now)
@@ -134,7 +138,7 @@ func (c call) welcome(now time.Duration) {
 	s.phase = active
 	welcome := codec.Control{Op: codec.OpReply, ID: c.request.ID, User: s.report.identity.User, Limits: &shared.Limits.Limits}
 	if s.framed != nil {
-		welcome.Op = framing.OpConnected
+		welcome.Op, welcome.Features = framing.OpConnected, uint32(session.OwnFeatures)
 		s.framed.wire.Admit()
 	}
 	s.tell(now, &welcome, 0)

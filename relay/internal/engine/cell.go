@@ -206,6 +206,7 @@ func (c *cell) stepRoom(slice *sched.Slice) bool {
 			return false
 		}
 		c.round.ticked, c.round.workDue = r.step(c.now)
+		c.round.workDue = !r.admitWaiting(c.now, slice) || c.round.workDue
 	}
 	if c.round.ticked {
 		// A room that is in use keeps its rhythm without being woken for each tick.

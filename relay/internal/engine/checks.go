@@ -11,6 +11,8 @@ import (
 )
 
 const (
+	// MinSeatTimeout outlasts the keepalive that clients send each second.
+	MinSeatTimeout = 2 * time.Second
 	// MaxTickRate keeps a message's 16-bit tick unambiguous for as long as it may wait.
 	MaxTickRate = 240
 
@@ -47,8 +49,14 @@ func (c *Config) checkOptions(o *codec.RoomOptions, maxTTL time.Duration) error 
 		return codec.BadRequest.With("a room's tick rate is from 1 to %d", MaxTickRate)
 	case o.EmptyTTLMillis < 0 || int64(o.EmptyTTLMillis) > maxTTL.Milliseconds():
 		return codec.BadRequest.With("an empty room lives for at most %v", maxTTL)
+	case o.SeatTimeoutMillis != 0 && !c.allowsSeatTimeout(int64(o.SeatTimeoutMillis)):
+		return codec.BadRequest.With("a room keeps a seat for %v to %v", MinSeatTimeout, c.SeatTimeout)
 	}
 	return room.CheckRoomProperties(o.Properties)
+}
+
+func (c *Config) allowsSeatTimeout(millis int64) bool {
+	return MinSeatTimeout.Milliseconds() <= millis && millis <= c.SeatTimeout.Milliseconds()
 }
 
 func (c *Config) checkChange(change *codec.RoomChange, maxTTL time.Duration) error {

@@ -61,7 +61,7 @@ func (s *Session) closeAfterDrain(now time.Duration, reason *codec.Error, linger
 	until := c.running() + linger
 	switch s.phase {
 	case greeting, active:
-		if s.seat.member != nil {
+		if s.stay.member != nil {
 			c.room.logic.Flush(now)
 		}
 		s.stopServing(now, reason.Reason, keepReliable)
@@ -83,6 +83,10 @@ func (s *Session) close(now time.Duration, reason *codec.Error) {
 	}
 	c := s.home.Load()
 	shared := c.worker.shared
+	wasOnlyAbsent := reason.Reason == codec.TooSlow || reason.Reason == codec.OutOfMemory
+	if member := s.stay.member; member != nil && member.Away() && wasOnlyAbsent {
+		s.keepSeat(now)
+	}
 	s.stopServing(now, reason.Reason, dropReliable)
 	s.publishStats(c)
 	s.link.conn.Release()
@@ -105,7 +109,7 @@ func (s *Session) close(now time.Duration, reason *codec.Error) {
 
 func (s *Session) stopServing(now time.Duration, reason codec.Reason, queued leftovers) {
 	s.unseat(now, reason, queued)
-	s.seat.cancelReservation()
+	s.stay.cancelReservation()
 	s.requests.abandon()
 }
 

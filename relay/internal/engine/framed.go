@@ -35,8 +35,12 @@ func (e *Engine) InitFramed(s *Session, id uint64, remote netip.AddrPort, keeper
 	return f.wire
 }
 
-// NeedsRemovals implements feed.Recipient.
-func (s *Session) NeedsRemovals() bool { return s.framed != nil }
+func (f *framedLink) setFeatures(features session.Features) {
+	f.session.link.conn.SetPeerFeatures(features)
+	if features.Has(session.FeatureSeats) {
+		f.wire.OutliveSockets()
+	}
+}
 
 // Wake implements [framing.Worker]. A wire asks at most twice before it is heard, so the ring refuses that
 // only when others have filled it.
@@ -117,13 +121,13 @@ func (f *framedLink) close(now time.Duration, reason *codec.Error) {
 // noteRoom tells the wire where the client is now.
 func (f *framedLink) noteRoom() {
 	s := f.session
-	if s.seat.member == nil {
+	if s.stay.member == nil {
 		f.intake.Release()
 		f.link.SetRoom(framing.Room{})
 		return
 	}
 	r := s.home.Load().room
-	f.link.SetRoom(framing.Room{Self: s.seat.member.ID(), Instance: r.entry.Facts().Info.Instance, Start: r.start})
+	f.link.SetRoom(framing.Room{Self: s.stay.member.ID(), Instance: r.entry.Facts().Info.Instance, Start: r.start})
 }
 
 // listen tells the watchdog of signs of life that never reach the worker, such as acknowledgements and pongs.
@@ -141,7 +145,7 @@ func (f *framedLink) measure(now time.Duration, into *SessionStats) {
 // framedSeat is a session as its intake sees it. It is a [framing.Seat].
 type framedSeat struct{ session *Session }
 
-func (f *framedSeat) InRoom() bool { return f.session.seat.member != nil }
+func (f *framedSeat) InRoom() bool { return f.session.stay.member != nil }
 
 func (f *framedSeat) IsDeciding() bool { return mustDefer(f.session) }
 
@@ -149,7 +153,7 @@ func (f *framedSeat) Waiting() int {
 	if !f.InRoom() {
 		return 0
 	}
-	return f.session.seat.member.Waiting()
+	return f.session.stay.member.Waiting()
 }
 
 func (f *framedSeat) AdmitReliable(bytes int) bool {
@@ -162,11 +166,11 @@ func (f *framedSeat) AdmitReliable(bytes int) bool {
 func (f *framedSeat) Deliver(arrived time.Duration, record session.Record) {
 	s := f.session
 	c := s.home.Load()
-	if s.seat.member == nil {
+	if s.stay.member == nil {
 		c.counters().Drop(meter.NotInRoom, 1)
 		return
 	}
-	if err := c.room.logic.Receive(arrived, s.seat.member, record.Kind, record.Reliable, record.Order, record.Body); err != nil {
+	if err := c.room.logic.Receive(arrived, s.stay.member, record.Kind, record.Reliable, record.Order, record.Body); err != nil {
 		closeFor(c, s, err)
 	}
 }

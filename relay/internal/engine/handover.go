@@ -36,14 +36,14 @@ func (c *cell) settle(a *adoption) {
 
 // misplaced reports whether the session belongs in another cell, or in none.
 func (c *cell) misplaced(s *Session) bool {
-	if s.seat.member != nil {
+	if s.stay.member != nil || s.stay.reserved != nil && s.stay.reserved.waiting {
 		return false
 	}
 	return s.phase == gone || c.room != nil || s.readyToEnter()
 }
 
 // readyToEnter waits for the old room's data to go first, since the new room's must follow "left".
-func (s *Session) readyToEnter() bool { return s.seat.reserved != nil && s.link.conn.Queue.Empty() }
+func (s *Session) readyToEnter() bool { return s.stay.reserved != nil && s.link.conn.Queue.Empty() }
 
 // handOverIfMisplaced reports whether the session has left the cell.
 func (c *cell) handOverIfMisplaced(s *Session) bool {
@@ -54,7 +54,7 @@ func (c *cell) handOverIfMisplaced(s *Session) bool {
 		c.worker.shared.Listener.Forget(s.ID())
 		s.keeper.Gone()
 	case s.readyToEnter():
-		s.seat.reserved.room.cell.adopt(s, s.enter)
+		s.stay.reserved.room.cell.adopt(s, s.arrive)
 	default:
 		c.worker.shared.lobbies.of(s.ID()).adopt(s, nil)
 	}

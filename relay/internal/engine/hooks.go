@@ -12,12 +12,14 @@ type Hooks struct {
 	// OnConnect returns the user, and the rooms that it may enter, which the engine keeps.
 	OnConnect func(ctx context.Context, s *Session, connect *codec.Control) (user string, rooms []string, err error)
 	OnCreate  func(ctx context.Context, creator *Session, spec *RoomSpec) error
-	OnJoin    func(ctx context.Context, r *Room, joiner *Session, data []byte) error
+	// The joiner has an ID only if it comes back to its seat.
+	OnJoin func(ctx context.Context, r *Room, joiner Member, data []byte) error
 
 	OnRoomCreated  func(*Room)
 	OnMessage      func(*Room, Member, *codec.Message) bool
 	OnTick         func(r *Room, tick uint64)
 	OnJoined       func(*Room, Member)
+	OnRejoined     func(*Room, Member)
 	OnLeft         func(*Room, Member, codec.Reason)
 	OnBackpressure func(r *Room, m Member, lagging bool)
 	OnRoomClosed   func(*Room, codec.Reason)
@@ -79,6 +81,12 @@ func (r *Room) bindHooks(config *room.Config) {
 func (r *Room) notifyJoined(m *room.Member) {
 	if hook := r.shared.Hooks.OnJoined; hook != nil {
 		r.observe("OnJoined", func() { hook(r, memberOf(m)) })
+	}
+}
+
+func (r *Room) notifyRejoined(m *room.Member) {
+	if hook := r.shared.Hooks.OnRejoined; hook != nil {
+		r.observe("OnRejoined", func() { hook(r, memberOf(m)) })
 	}
 }
 

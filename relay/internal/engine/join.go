@@ -12,32 +12,47 @@ import (
 
 // join has a seat found, and then moves the session to it. A member who is refused stays in its room.
 func (c call) join() error {
-	if err := checkJoin(c.request); err != nil {
+	if c.request.Seat != "" {
+		c.request = directory.RequestByTicket(c.request)
+	} else if err := checkJoin(c.request); err != nil {
 		return err
 	}
 	s := c.session
 	a := &admission{shared: s.shared(), session: s, applicant: directory.Applicant{
-		Identity: s.report.identity, Session: s.ID(), Prefix: s.link.route.prefix(), Request: c.request, Referral: s.requests.takeReferral(),
+		Identity: s.report.identity, Session: s.ID(), Prefix: s.link.route.prefix(), Request: c.request, Referral: s.referral,
 	}}
-	if s.seat.member != nil {
+	s.referral = directory.Referral{}
+	if s.stay.member != nil {
 		a.applicant.Seated = s.home.Load().room.entry
 	}
 	return c.decide(a.mayBlock(), func(ctx context.Context) command {
-		r, err := a.run(ctx)
-		return func(now time.Duration) { c.moveTo(now, r, err) }
+		reserved, err := a.run(ctx)
+		return func(now time.Duration) { c.moveTo(now, reserved, err) }
 	})
 }
 
-func (c call) moveTo(now time.Duration, r *Room, refusal error) {
+func (c call) moveTo(now time.Duration, reserved *reservation, refusal error) {
 	s := c.session
 	switch {
 	case refusal != nil:
 		c.answer(now, redirectIfElsewhere(refusal))
 	case s.phase != active:
-		r.releaseSeat()
+		reserved.release()
 	default:
 		s.leave(now, &codec.Error{Reason: codec.Left}, dropReliable)
-		s.seat.reserved = &reservation{r, c.request}
+		s.stay.reserved = reserved
+	}
+}
+
+// refuseSeat answers a join whose room turned it away at the last moment.
+func (c call) refuseSeat(now time.Duration, err error) {
+	switch {
+	case !errors.Is(err, errSeatGone):
+		c.answer(now, err)
+	case c.request.Seat != "":
+		c.answer(now, directory.ErrNoSeat)
+	default:
+		c.serve(now) // a user without a seat joins as anyone does
 	}
 }
 
@@ -73,26 +88,31 @@ func (a *admission) mayBlock() bool {
 	return hooks.OnCreate != nil || hooks.OnJoin != nil || a.shared.directory.Remote()
 }
 
-// run returns a room with a seat reserved.
-func (a *admission) run(ctx context.Context) (*Room, error) {
+func (a *admission) run(ctx context.Context) (*reservation, error) {
 	entry, err := a.shared.directory.Reserve(ctx, &a.applicant)
 	if entry == nil && err == nil {
 		entry, err = a.create(ctx)
+	}
+	if errors.Is(err, codec.RoomNotFound) && a.applicant.Request.Seat != "" {
+		err = directory.ErrNoSeat
 	}
 	if err != nil {
 		return nil, err
 	}
 	r := RoomOf(entry)
-	r.cell.worker.load.Add(1)
+	reserved := &reservation{room: r, session: a.session, request: a.applicant.Request, returning: a.applicant.Returning}
+	if reserved.returning == 0 {
+		r.cell.worker.load.Add(1)
+	}
 	r.announce()
 	if hook := a.shared.Hooks.OnJoin; hook != nil {
-		err := a.shared.logs.guard("OnJoin", func() error { return hook(ctx, r, a.session, a.applicant.Request.Data) })
-		if err != nil {
-			r.releaseSeat()
+		joiner := Member{ID: reserved.returning, Session: a.session}
+		if err := a.shared.logs.guard("OnJoin", func() error { return hook(ctx, r, joiner, reserved.request.Data) }); err != nil {
+			reserved.release()
 			return nil, err
 		}
 	}
-	return r, nil
+	return reserved, nil
 }
 
 func (a *admission) create(ctx context.Context) (*directory.Entry, error) {

@@ -74,7 +74,12 @@ func (m moderator) kick(now time.Duration, request *codec.Control) error {
 		reason.Reason = codec.Banned
 	}
 	r.logic.Flush(now) // so that last words reach it
-	s.leave(now, r.shared.logs.refusalOf(reason), keepReliable)
+	reason = r.shared.logs.refusalOf(reason)
+	if seatOf(target).isVacant() {
+		r.unseat(now, target, reason.Reason)
+	} else {
+		s.leave(now, reason, keepReliable)
+	}
 	return nil
 }
 

@@ -15,7 +15,7 @@ func (c *cell) prefetchRoom() {
 	prefetch.Slice(c.timetable)
 	for _, s := range c.sessions {
 		s.link.conn.Prefetch()
-		prefetch.Whole(s.seat.member)
+		prefetch.Whole(s.stay.member)
 	}
 	// A queue keeps what it holds behind a pointer of its own, which only asking it follows.
 	for _, s := range c.sessions {

@@ -57,6 +57,9 @@ func (r *receiver) receive(c *cell, a *arrival, body []byte) sched.Effort {
 // closeFor follows a packet that broke the protocol or said goodbye.
 func closeFor(c *cell, s *Session, err error) {
 	if said, ok := errors.AsType[goodbye](err); ok {
+		if said.reason == codec.Timeout {
+			s.keepSeat(c.now)
+		}
 		s.close(c.now, &codec.Error{Reason: said.reason})
 		s.phase = gone // nobody is there to be told
 		return
@@ -76,7 +79,7 @@ func (r *receiver) AdmitUnits(bytes int) bool {
 
 // Record implements [session.Handler].
 func (r *receiver) Record(record session.Record) error {
-	member := r.session.seat.member
+	member := r.session.stay.member
 	switch {
 	case record.Kind == codec.KindControl && record.Reliable:
 		r.effort = sched.Heavy

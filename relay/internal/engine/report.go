@@ -77,8 +77,8 @@ func (s *Session) publishStats(c *cell) SessionStats {
 	if s.framed != nil {
 		s.framed.measure(c.now, &stats)
 	}
-	if s.seat.member != nil {
-		stats.Held += s.seat.member.Waiting()
+	if s.stay.member != nil {
+		stats.Held += s.stay.member.Waiting()
 	}
 	s.report.setStats(c.now, &stats, c.counters())
 	return stats

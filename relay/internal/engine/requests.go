@@ -7,7 +7,6 @@ import (
 	"github.com/tickrelay/tickrelay/backpressure"
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/session"
-	"github.com/tickrelay/tickrelay/relay/internal/directory"
 	"github.com/tickrelay/tickrelay/relay/internal/meter"
 )
 
@@ -27,7 +26,7 @@ func requestCost(op codec.Op, size int) int {
 	switch op {
 	case codec.OpJoin, codec.OpList:
 		return cost + searchSurcharge
-	case codec.OpDeleteState, codec.OpGiveState, codec.OpClaimState, codec.OpConnect, codec.OpLeave:
+	case codec.OpDeleteState, codec.OpDeleteStates, codec.OpGiveState, codec.OpClaimState, codec.OpConnect, codec.OpLeave:
 		return cost
 	}
 	return cost + broadcastSurcharge
@@ -35,9 +34,8 @@ func requestCost(op codec.Op, size int) int {
 
 // requestQueue keeps a session's requests in order while a connect or a join is being decided.
 type requestQueue struct {
-	quota    backpressure.Quota
-	referral directory.Referral // from the connect request, for the first join
-	waiting  *waitingRequests   // nil in most sessions at most times
+	quota   backpressure.Quota
+	waiting *waitingRequests // nil in most sessions at most times
 }
 
 type waitingRequests struct {
@@ -110,14 +108,8 @@ func (q *requestQueue) abandon() {
 	q.waiting = nil
 }
 
-func (q *requestQueue) takeReferral() directory.Referral {
-	referral := q.referral
-	q.referral = directory.Referral{}
-	return referral
-}
-
 // mustDefer reports whether the session's requests wait, for a decision or for a handover.
-func mustDefer(s *Session) bool { return s.requests.deciding() || s.seat.reserved != nil }
+func mustDefer(s *Session) bool { return s.requests.deciding() || s.stay.reserved != nil }
 
 // receiveRequest returns an error if the client broke the protocol.
 func receiveRequest(c *cell, s *Session, body []byte) error {

@@ -36,9 +36,11 @@ type Room struct {
 
 	// These belong to the worker, once the room is announced.
 	logic    *room.Room
-	expires  time.Duration // while it is empty
-	ending   codec.Reason  // why it is about to close
-	flushed  bool          // what waited has been routed, since it is ending
+	vacant   []*seat        // the first to be lost comes first
+	doorway  []*reservation // of newcomers who wait for leavers to be gone
+	expires  time.Duration  // while it is empty
+	ending   codec.Reason   // why it is about to close
+	flushed  bool           // what waited has been routed, since it is ending
 	closed   bool
 	panicked bool
 }
@@ -68,11 +70,22 @@ func (r *Room) Open() {
 	r.grid = w.takeRoom(info.TickRate)
 	r.shared.openRooms.Add(1)
 	r.start = r.grid.TickZero(r.shared.Clock())
-	config := room.Config{Limits: r.shared.Limits, Start: r.start, TickRate: info.TickRate, Capacity: info.Capacity, Properties: info.Properties}
+	config := room.Config{
+		Limits: r.shared.Limits, Start: r.start, TickRate: info.TickRate, Capacity: info.Capacity,
+		Properties: info.Properties, PinnedHost: info.PinnedHost,
+	}
 	r.bindHooks(&config)
 	r.logic = room.New(config)
 	r.cell.init(w, r)
 }
+
+// SeatOfTicket implements [directory.Room].
+func (r *Room) SeatOfTicket(ticket directory.TicketHash, user string) codec.MemberID {
+	return r.roster.findTicket(ticket, user)
+}
+
+// SeatOfUser implements [directory.Room].
+func (r *Room) SeatOfUser(user string) codec.MemberID { return r.roster.findUser(user) }
 
 // Entry returns the room's names and settings.
 func (r *Room) Entry() *directory.Entry { return r.entry }
@@ -105,44 +118,6 @@ func (r *Room) tidyDirectory() {
 	}
 }
 
-// seat makes a member of a session that holds a reservation.
-func (r *Room) seat(now time.Duration, s *Session, join *codec.Control) (*room.Member, error) {
-	switch {
-	case !r.entry.Held(): // the claim may have lapsed since the seat was reserved
-		return nil, directory.ErrUnclaimed
-	case r.ending != "":
-		return nil, codec.RoomClosed.With("the room closed while the client was joining")
-	}
-	s.link.conn.NewEpoch()
-	who := &s.report.identity
-	profile := room.Profile{Name: who.Name, User: who.User, Properties: codec.Properties{}.With(join.Properties), Data: s}
-	answers := join.ID
-	if s.framed != nil {
-		answers = 0 // a reply follows
-	}
-	member, err := r.logic.Join(now, &s.link.conn.Queue, profile, answers, r.entry.Facts().Info)
-	if err != nil {
-		return nil, err
-	}
-	r.noteMember(member)
-	return member, nil
-}
-
-func (r *Room) unseat(now time.Duration, m *room.Member, reason codec.Reason) {
-	r.logic.Leave(now, m, reason)
-	r.roster.remove(m.ID(), r.logic.Host())
-	r.cell.noteNews()
-	r.releaseSeat()
-}
-
-// releaseSeat is safe for concurrent use, since a seat may be only reserved.
-func (r *Room) releaseSeat() {
-	r.cell.worker.load.Add(-1)
-	if r.entry.ReleaseSeat() {
-		r.cell.post(r.beginExpiry)
-	}
-}
-
 func (r *Room) setAway(now time.Duration, m *room.Member, away bool) {
 	if m.Away() != away {
 		r.logic.SetAway(now, m, away)
@@ -170,6 +145,9 @@ func (r *Room) end(reason codec.Reason) {
 
 // closeIfDue closes a room that was told to or has expired. It reports false if the slice ran out first.
 func (r *Room) closeIfDue(now time.Duration, slice *sched.Slice) (done bool) {
+	if !r.endVacancies(now, now, codec.Timeout, slice) {
+		return false
+	}
 	if r.ending == "" && now >= r.expires {
 		r.expires = sched.Never
 		if r.entry.CloseIfEmpty() {
@@ -184,7 +162,7 @@ func (r *Room) closeIfDue(now time.Duration, slice *sched.Slice) (done bool) {
 		r.flushed = true
 		r.logic.End(now)
 	}
-	if !r.dismissMembers(now, slice) {
+	if !r.dismissMembers(now, slice) || !r.endVacancies(now, sched.Never, r.ending, slice) {
 		return false
 	}
 	r.closed = true
@@ -197,7 +175,7 @@ func (r *Room) closeIfDue(now time.Duration, slice *sched.Slice) (done bool) {
 
 func (r *Room) dismissMembers(now time.Duration, slice *sched.Slice) (done bool) {
 	for _, s := range r.cell.sessions {
-		if s.seat.member == nil {
+		if s.stay.member == nil {
 			continue
 		}
 		s.leave(now, &codec.Error{Reason: r.ending}, keepReliable)
@@ -222,12 +200,14 @@ func (r *Room) step(now time.Duration) (ticked, workDue bool) {
 
 func (r *Room) deadline() time.Duration {
 	switch {
+	case len(r.doorway) > 0 && r.mayAdmit():
+		return 0
 	case r.closed:
 		return sched.Never
 	case r.ending != "":
 		return 0
 	}
-	return min(r.logic.Deadline(), r.expires)
+	return min(r.logic.Deadline(), r.expires, r.nextVacancyEnd())
 }
 
 func addCounts(c *meter.Counters, counts *room.Counts) {

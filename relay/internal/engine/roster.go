@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/relay/internal/directory"
 	"github.com/tickrelay/tickrelay/room"
 )
 
@@ -15,13 +16,16 @@ type Member struct {
 	Session *Session
 }
 
-func memberOf(m *room.Member) Member { return Member{m.ID(), m.Profile().Data.(*Session)} }
+func memberOf(m *room.Member) Member { return Member{m.ID(), seatOf(m).session} }
 
 // MemberInfo is a member as the others see it. Its properties are shared, and never changed.
 type MemberInfo struct {
 	Member
 	Properties codec.Properties
 	Away       bool
+
+	user string
+	seat *seat
 }
 
 // roster is what other goroutines may read of a room's members. The worker changes it one member at a time.
@@ -37,7 +41,7 @@ func (r *roster) find(id codec.MemberID) (index int, found bool) {
 
 // put adds a member or brings it up to date, together with the host that may have changed with it.
 func (r *roster) put(m *room.Member, host codec.MemberID) {
-	info := MemberInfo{memberOf(m), m.Profile().Properties, m.Away()}
+	info := MemberInfo{memberOf(m), m.Profile().Properties, m.Away(), m.Profile().User, seatOf(m)}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.host = host
@@ -77,4 +81,47 @@ func (r *roster) read() (members []MemberInfo, host codec.MemberID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.members), r.host
+}
+
+// renewTicket gives a seat its next ticket, in return for the one that was shown. Either may be "".
+func (r *roster) renewTicket(s *seat, next, shown string) {
+	hash := func(ticket string) (none directory.TicketHash) {
+		if ticket == "" {
+			return none
+		}
+		return directory.HashTicket(ticket)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s.ticket, s.usedTicket = hash(next), hash(shown)
+}
+
+func (r *roster) revokeUsedTicket(s *seat) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s.usedTicket = directory.TicketHash{}
+}
+
+func (r *roster) findTicket(ticket directory.TicketHash, user string) codec.MemberID {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i := range r.members {
+		if m := &r.members[i]; m.seat.takes(ticket) && m.user == user {
+			return m.ID
+		}
+	}
+	return 0
+}
+
+// findUser prefers, among several seats of one user, one that is away, and then the newest.
+func (r *roster) findUser(user string) (found codec.MemberID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	foundAway := false
+	for i := range r.members {
+		if m := &r.members[i]; m.user == user && (m.Away || !foundAway) {
+			found, foundAway = m.ID, m.Away
+		}
+	}
+	return found
 }

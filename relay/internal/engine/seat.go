@@ -1,82 +1,206 @@
 package engine
 
 import (
+	"cmp"
+	"errors"
+	"slices"
 	"time"
 
-	"github.com/tickrelay/tickrelay/backpressure"
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/session"
+	"github.com/tickrelay/tickrelay/relay/internal/directory"
+	"github.com/tickrelay/tickrelay/relay/internal/sched"
 	"github.com/tickrelay/tickrelay/room"
 )
 
-// seat is a session's membership: in the room of its cell, or soon in another.
+// errSeatGone is for a seat that was lost between the directory's answer and the session's arrival.
+var errSeatGone = errors.New("the seat is gone")
+
+// seat is what the engine adds to a room's member. It outlives the sessions that sit in it, and belongs to
+// the room's worker.
 type seat struct {
-	member   *room.Member // nil outside a room
-	reserved *reservation // in the room that it is moving to
+	member    *room.Member
+	session   *Session      // the latest, which has closed if the seat is vacant
+	reclaimed time.Duration // when that session took it over
+	expires   time.Duration // in running time; 0 unless it is vacant
+
+	// These are written under the roster's lock.
+	ticket     directory.TicketHash
+	usedTicket directory.TicketHash // which stays valid while the client may lack the other
 }
 
-// reservation is a seat that the directory has granted, before its session gets there.
-type reservation struct {
-	room    *Room
-	request *codec.Control
+func seatOf(m *room.Member) *seat { return m.Profile().Data.(*seat) }
+
+func (s *seat) isVacant() bool { return s.expires != 0 }
+
+func (s *seat) hasUsedTicket() bool { return s.usedTicket != directory.TicketHash{} }
+
+func (s *seat) takes(ticket directory.TicketHash) bool {
+	return ticket == s.ticket || ticket == s.usedTicket
 }
 
-// leftovers says what becomes of the reliable messages that are queued for a member who leaves.
-type leftovers bool
+// NeedsRemovals implements feed.Recipient.
+func (s *seat) NeedsRemovals() bool { return s.session.framed != nil }
 
-const (
-	keepReliable leftovers = true
-	dropReliable leftovers = false
-)
-
-func (s *seat) cancelReservation() {
-	if s.reserved != nil {
-		s.reserved.room.releaseSeat()
-		s.reserved = nil
+// UnconfirmedSince implements feed.Repeater.
+func (s *seat) UnconfirmedSince() time.Duration {
+	if framed := s.session.framed; framed != nil {
+		return framed.wire.UnacknowledgedSince()
 	}
+	return sched.Never
 }
 
-func (s *Session) noteLag(r *Room, lagging bool) {
-	if lagging != s.lagging {
-		s.lagging = lagging
-		r.notifyBackpressure(s.seat.member, lagging)
+// seat has the session that holds the reservation sit down.
+func (r *Room) seat(now time.Duration, reserved *reservation) (*room.Member, error) {
+	switch {
+	case !r.entry.Held(): // the claim may have lapsed since the seat was reserved
+		return nil, directory.ErrUnclaimed
+	case r.ending != "":
+		return nil, codec.RoomClosed.With("the room closed while the client was joining")
+	case reserved.returning != 0:
+		return r.reclaim(now, reserved)
 	}
-}
-
-// enter runs in the cell of the reserved room, which has just adopted the session.
-func (s *Session) enter(now time.Duration) {
-	r, request := s.seat.reserved.room, s.seat.reserved.request
-	defer serveDeferred(now, s)
-	member, err := r.seat(now, s, request)
+	s := reserved.session
+	taken, who := &seat{session: s}, &s.report.identity
+	profile := room.Profile{Name: who.Name, User: who.User, Properties: codec.Properties{}.With(reserved.request.Properties), Data: taken}
+	arrival := r.beginArrival(reserved)
+	member, err := r.logic.Admit(now, profile, arrival)
 	if err != nil {
-		s.seat.cancelReservation()
-		call{s, request}.answer(now, err)
-		return
+		return nil, err
 	}
-	s.seat = seat{member: member}
-	s.hasJoined.Store(true)
-	if s.framed != nil {
-		call{s, request}.answer(now, nil) // over UDP, "joined" is the answer
+	if s.stay.quotas != nil {
+		member.SetQuotas(*s.stay.quotas)
 	}
-	r.notifyJoined(member)
+	taken.member = member
+	r.roster.renewTicket(taken, arrival.Ticket, "")
+	r.noteMember(member)
+	return member, nil
 }
 
-// leave takes the session out of its room, if it is in one, and tells the client why.
-func (s *Session) leave(now time.Duration, reason *codec.Error, queued leftovers) {
-	if s.seat.member != nil {
-		s.unseat(now, reason.Reason, queued)
-		s.tell(now, &codec.Control{Op: codec.OpLeft, Reason: reason.Reason, Detail: reason.Detail}, backpressure.Drain|backpressure.Barrier)
+func (r *Room) beginArrival(reserved *reservation) room.Arrival {
+	conn := &reserved.session.link.conn
+	conn.NewEpoch()
+	arrival := room.Arrival{Queue: &conn.Queue, Request: reserved.request.ID, Info: r.entry.Facts().Info}
+	if conn.PeerHas(session.FeatureSeats) {
+		arrival.Ticket = r.entry.NewTicket(r.shared.Random)
+	}
+	return arrival
+}
+
+// reclaim ends the session that sits in the seat, if one does.
+func (r *Room) reclaim(now time.Duration, reserved *reservation) (*room.Member, error) {
+	member, shown := r.logic.Member(reserved.returning), reserved.request.Seat
+	if member == nil {
+		return nil, errSeatGone
+	}
+	taken := seatOf(member)
+	former := taken.session
+	if !taken.isVacant() {
+		former.confirmTicket()
+	}
+	if shown != "" && !taken.takes(directory.HashTicket(shown)) {
+		return nil, errSeatGone
+	}
+	if err := r.logic.CheckReclaim(member); err != nil {
+		return nil, err
+	}
+	if taken.isVacant() {
+		r.forgetVacancy(taken)
+	} else {
+		former.stepAside(now)
+		former.close(now, codec.Replaced.With("another session has reclaimed the seat"))
+	}
+	taken.session, taken.reclaimed = reserved.session, now
+	arrival := r.beginArrival(reserved)
+	r.logic.Reclaim(now, member, arrival)
+	r.roster.renewTicket(taken, arrival.Ticket, shown)
+	r.noteMember(member)
+	return member, nil
+}
+
+// unseat gives a seat up, vacant or not. A pinned host's takes the room with it.
+func (r *Room) unseat(now time.Duration, m *room.Member, reason codec.Reason) {
+	endsRoom := r.entry.Facts().Info.PinnedHost && r.logic.Host() == m.ID()
+	r.forgetVacancy(seatOf(m))
+	r.logic.Leave(now, m, reason)
+	r.roster.remove(m.ID(), r.logic.Host())
+	r.cell.noteNews()
+	r.releaseSeat()
+	if endsRoom && reason != codec.Shutdown {
+		r.end(codec.RoomClosed)
 	}
 }
 
-func (s *Session) unseat(now time.Duration, reason codec.Reason, queued leftovers) {
-	if s.seat.member == nil {
-		return
+// releaseSeat is safe for concurrent use, since a seat may be only reserved.
+func (r *Room) releaseSeat() {
+	r.cell.worker.load.Add(-1)
+	if r.entry.ReleaseSeat() {
+		r.cell.post(r.beginExpiry)
 	}
-	s.home.Load().room.unseat(now, s.seat.member, reason)
-	s.link.conn.Queue.Leave(queued == keepReliable)
-	s.seat, s.lagging = seat{}, false
-	if s.framed != nil {
-		s.framed.noteRoom()
+}
+
+// seatTimeout returns the silence after which a member loses its seat.
+func (r *Room) seatTimeout() time.Duration {
+	if millis := r.entry.Facts().Info.SeatTimeoutMillis; millis != 0 {
+		return time.Duration(millis) * time.Millisecond
 	}
-	s.flushSoon(now)
+	return r.shared.SeatTimeout
+}
+
+// keepVacant keeps a seat whose client was last heard at that running time. It reports false if the relay
+// has as many vacant seats as it may have sessions.
+func (r *Room) keepVacant(s *seat, heard time.Duration) bool {
+	if r.shared.vacantSeats.Add(1) > int64(r.shared.MaxSessions) {
+		r.shared.vacantSeats.Add(-1)
+		return false
+	}
+	s.expires = heard + r.seatTimeout()
+	at, _ := slices.BinarySearchFunc(r.vacant, s.expires, func(other *seat, expires time.Duration) int { return cmp.Compare(other.expires, expires) })
+	r.vacant = slices.Insert(r.vacant, at, s)
+	return true
+}
+
+func (r *Room) forgetVacancy(s *seat) {
+	if s.isVacant() {
+		s.expires = 0
+		r.vacant = slices.DeleteFunc(r.vacant, func(other *seat) bool { return other == s })
+		r.shared.vacantSeats.Add(-1)
+	}
+}
+
+// nextVacancyEnd returns when a vacant seat is next lost.
+func (r *Room) nextVacancyEnd() time.Duration {
+	if len(r.vacant) == 0 {
+		return sched.Never
+	}
+	return r.cell.pauses.Real(r.vacant[0].expires)
+}
+
+// endVacancies gives up the vacant seats that are due by then. It reports false if the slice ran out first.
+func (r *Room) endVacancies(now, dueBy time.Duration, reason codec.Reason, slice *sched.Slice) (done bool) {
+	for len(r.vacant) > 0 && r.nextVacancyEnd() <= dueBy {
+		r.unseat(now, r.vacant[0].member, reason)
+		if !slice.Allows(sched.Heavy) {
+			return false
+		}
+	}
+	return true
+}
+
+// mayAdmit is false while a newcomer would make the room seem over its capacity. A room that is ending refuses at once.
+func (r *Room) mayAdmit() bool { return r.ending != "" || !r.logic.AwaitsLeavers() }
+
+// admitWaiting seats those who waited for a leaver to be gone. It reports false if the slice ran out first.
+func (r *Room) admitWaiting(now time.Duration, slice *sched.Slice) (done bool) {
+	for len(r.doorway) > 0 && r.mayAdmit() {
+		if !slice.Allows(sched.Heavy) {
+			return false
+		}
+		reserved := r.doorway[0]
+		r.doorway = slices.Delete(r.doorway, 0, 1)
+		if !reserved.cancelled {
+			reserved.session.enter(now)
+		}
+	}
+	return true
 }

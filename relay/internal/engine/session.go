@@ -42,11 +42,12 @@ type Session struct {
 	framed   *framedLink // nil for UDP
 	place    int32       // in its cell
 	phase    phase
-	lagging  bool      // in its room, as the hook was last told
-	metered  int32     // what it has charged to the meter
-	adoption *adoption // until its home has settled it
+	lagging  bool               // in its room, as the hook was last told
+	referral directory.Referral // from the connect request, for the first join
+	metered  int32              // what it has charged to the meter
+	adoption *adoption          // until its home has settled it
 	watchdog watchdog
-	seat     seat
+	stay     stay
 	requests requestQueue
 	upload   upload
 	farewell *farewell // from the phase parting on
@@ -77,7 +78,7 @@ func (s *Session) Stats() SessionStats { return s.report.readStats() }
 
 // Internals returns the worker's own state, for a simulation to check between passes. member is nil outside a room.
 func (s *Session) Internals() (conn *session.Conn, member *room.Member, probing bool) {
-	return &s.link.conn, s.seat.member, s.link.probe != nil
+	return &s.link.conn, s.stay.member, s.link.probe != nil
 }
 
 func (s *Session) shared() *shared { return s.home.Load().worker.shared }

@@ -12,6 +12,8 @@ const (
 	greetingTimeout = 10 * time.Second
 	// laggingAge is the age of its oldest reliable data at which a member counts as lagging.
 	laggingAge = time.Second
+	// oldestTicks is the age beyond which the 16 bits of a message's tick would be ambiguous: 3 minutes at 240 Hz.
+	oldestTicks = 43_200
 )
 
 // watchdog times a session. Its times are running times, so a pause of the relay is nobody's silence.
@@ -35,7 +37,7 @@ func (w *watchdog) silentFor(c *cell, d time.Duration) time.Duration {
 
 // noteBack follows a sign of life.
 func (s *Session) noteBack(c *cell) {
-	if m := s.seat.member; m != nil && m.Away() {
+	if m := s.stay.member; m != nil && m.Away() {
 		c.room.setAway(c.now, m, false)
 		s.appointment().sweepSoon(c.now)
 	}
@@ -46,7 +48,6 @@ func (s *Session) sweep(c *cell) (next time.Duration) {
 	if s.phase >= closed {
 		return sched.Never
 	}
-	config := &c.worker.shared.Config
 	if s.framed != nil {
 		s.framed.listen(c)
 	}
@@ -58,8 +59,9 @@ func (s *Session) sweep(c *cell) (next time.Duration) {
 	s.trim()
 	s.meterHeld(c.worker.shared)
 
-	next = s.watchdog.silentFor(c, config.SeatTimeout)
-	if s.seat.member != nil {
+	next = s.watchdog.silentFor(c, s.timeout(c))
+	if s.stay.member != nil {
+		s.confirmTicket()
 		next = min(next, s.judgeSilence(c, stats.Silence))
 		s.noteLag(c.room, stats.DropRate > 0 || stats.QueueAge > laggingAge)
 	}
@@ -67,6 +69,22 @@ func (s *Session) sweep(c *cell) (next time.Duration) {
 		next = min(next, c.now+sweepInterval)
 	}
 	return next
+}
+
+// timeout returns the silence that ends the session.
+func (s *Session) timeout(c *cell) time.Duration {
+	if s.stay.member != nil {
+		return c.room.seatTimeout()
+	}
+	return c.worker.shared.SeatTimeout
+}
+
+func (c *cell) maxBacklogAge() time.Duration {
+	limit := c.worker.shared.MaxBacklogAge
+	if c.room != nil {
+		limit = min(limit, oldestTicks*time.Second/time.Duration(c.room.entry.Facts().Info.TickRate))
+	}
+	return limit
 }
 
 func (s *Session) trim() {
@@ -80,7 +98,7 @@ func (s *Session) trim() {
 // judgeSilence shows a member as away or as back, and returns when that may change without a packet.
 func (s *Session) judgeSilence(c *cell, silence time.Duration) (next time.Duration) {
 	awayAfter := c.worker.shared.AwayAfter
-	c.room.setAway(c.now, s.seat.member, silence >= awayAfter)
+	c.room.setAway(c.now, s.stay.member, silence >= awayAfter)
 	switch {
 	case silence < awayAfter:
 		return s.watchdog.silentFor(c, awayAfter)
@@ -94,15 +112,15 @@ func (s *Session) judgeSilence(c *cell, silence time.Duration) (next time.Durati
 func (s *Session) brokenLimit(c *cell, stats *SessionStats) *codec.Error {
 	config := &c.worker.shared.Config
 	switch {
-	case stats.Silence >= config.SeatTimeout || s.link.conn.Exhausted():
+	case stats.Silence >= s.timeout(c) || s.link.conn.Exhausted():
 		return codec.Timeout.With("nothing heard from the client for %v", stats.Silence.Round(time.Second))
 	case s.phase == greeting && c.running()-s.watchdog.began >= greetingTimeout+config.HookTimeout:
 		return codec.Timeout.With("the client did not connect in time")
 	case stats.Backlog > config.Limits.Backlog:
 		return codec.TooSlow.With("%d bytes of reliable data wait for the client, and the limit is %d", stats.Backlog, config.Limits.Backlog)
-	case stats.QueueAge > config.MaxBacklogAge:
-		return codec.TooSlow.With("reliable data has waited for the client for over %v", config.MaxBacklogAge)
-	case s.seat.member != nil && s.seat.member.HoldsBackOthers():
+	case stats.QueueAge > c.maxBacklogAge():
+		return codec.TooSlow.With("reliable data has waited for the client for over %v", c.maxBacklogAge())
+	case s.stay.member != nil && s.stay.member.HoldsBackOthers():
 		return codec.TooSlow.With("the client held back traffic meant for others too, for over 10 s in a minute")
 	}
 	return nil

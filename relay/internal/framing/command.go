@@ -51,6 +51,7 @@ type command struct {
 		Group     int64 `msgpack:"group"`
 		Keep      bool  `msgpack:"keep"`
 		Claimable bool  `msgpack:"claimable"`
+		HostOwned bool  `msgpack:"host_owned"`
 	} `msgpack:"options"`
 
 	// What Origin and Options say, in a form that the scanner can fill without allocating.
@@ -141,7 +142,7 @@ func (c *command) flatten() {
 		c.origin, c.hasOrigin = codec.MemberID(*c.Origin), true
 	}
 	if o := c.Options; o != nil {
-		c.options, c.hasOptions = codec.StateOptions{Group: codec.Group(o.Group), Keep: o.Keep, Claimable: o.Claimable}, true
+		c.options, c.hasOptions = codec.StateOptions{Group: codec.Group(o.Group), Keep: o.Keep, Claimable: o.Claimable, HostOwned: o.HostOwned}, true
 	}
 	c.Origin, c.Options = nil, nil
 }

@@ -100,6 +100,8 @@ func (c *command) scanOptions(s *scanner) {
 			c.options.Keep = s.flag()
 		case "claimable":
 			c.options.Claimable = s.flag()
+		case "host_owned":
+			c.options.HostOwned = s.flag()
 		default:
 			s.fail()
 		}

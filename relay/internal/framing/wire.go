@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/session"
 )
 
 var (
@@ -37,6 +38,7 @@ type Wire struct {
 
 	reason     *codec.Error // nil while the session is open
 	admitted   bool         // the client has been told so, and so may come back
+	lasting    bool         // closing a socket does not end it
 	forsaken   bool         // nobody will resume it
 	toldClosed bool         // a frame has the last event
 	ended      bool
@@ -99,6 +101,7 @@ func (w *Wire) Detach(now time.Duration, socket Socket, onPurpose bool) {
 	}
 	w.heard = now - socket.Silence()
 	w.outlet.end(ErrCut, false)
+	onPurpose = onPurpose && !w.lasting
 	w.forsaken = w.forsaken || onPurpose
 	if onPurpose && w.reason == nil {
 		w.inbox.push(queued{action: closing})
@@ -130,6 +133,23 @@ func (w *Wire) setRoom(room Room) {
 	defer w.mu.Unlock()
 	w.room = room
 	w.inbox.stay++
+}
+
+// OutliveSockets is for a client that says so when it leaves. A page that is reloaded closes its socket too.
+func (w *Wire) OutliveSockets() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lasting = true
+}
+
+// UnacknowledgedSince returns when the oldest frame was sent that the client has not acknowledged.
+func (w *Wire) UnacknowledgedSince() time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if frames := w.outlet.window.frames; len(frames) > 0 {
+		return frames[0].at
+	}
+	return session.Never
 }
 
 // Admit says that the relay has accepted the client.

@@ -40,7 +40,7 @@ type relayFlags struct {
 	MessageRate   int                `group:"Quotas and queues" placeholder:"N" help:"Messages a second from one session."`
 	MaxReassembly flagvalue.ByteSize `group:"Quotas and queues" placeholder:"SIZE" otherwise:"twice --max-reliable-size, at least 2MiB" help:"Reliable data under way in each direction of a session. Its least value follows --max-reliable-size: that and 128KiB."`
 	MaxBacklog    flagvalue.ByteSize `group:"Quotas and queues" placeholder:"SIZE" otherwise:"four times --max-reliable-size, at least 4MiB" help:"Reliable data that may wait for one client, before it is closed with too_slow. Its least value follows --max-reliable-size: twice that."`
-	MaxBacklogAge time.Duration      `group:"Quotas and queues" placeholder:"D" help:"How long reliable data may wait for a client, before it is closed with too_slow."`
+	MaxBacklogAge time.Duration      `group:"Quotas and queues" placeholder:"D" help:"How long reliable data may wait for a client, before it is closed with too_slow. Unless given, it is at least the seat timeout."`
 	UnreliableTTL time.Duration      `group:"Quotas and queues" placeholder:"D" help:"How long an unreliable message may wait, but at least two ticks."`
 	MaxBuffered   flagvalue.ByteSize `group:"Quotas and queues" placeholder:"SIZE" help:"Bytes in all queues of the whole relay."`
 
