@@ -1,7 +1,6 @@
 // Translates between the keys of docs/websocket.md and this package's types. Nothing that arrives is trusted to have its type.
 import { RelayError, checkRange } from "./error.js";
 import type { RelayEvent } from "./event.js";
-import { protoKey } from "./msgpack.js";
 import type { Limits, Message, Mode, Properties, RoomChange, RoomInfo, RoomOptions, StateID } from "./vocabulary.js";
 
 export type Fields = Partial<Record<string, unknown>>;
@@ -22,7 +21,7 @@ export const isReliable = (mode?: Mode): boolean => mode === "reliable" || mode 
 /** The result has no prototype, so that a key such as "constructor" is like any other. */
 export function propertiesOf(value: unknown): Properties {
   const properties = Object.create(null) as Record<string, string>;
-  for (const [key, text] of Object.entries(fieldsOf(value))) properties[key === protoKey ? "__proto__" : key] = textOf(text);
+  for (const [key, text] of Object.entries(fieldsOf(value))) properties[key] = textOf(text);
   return properties;
 }
 

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { ExtData } from "@msgpack/msgpack";
+import { inspect } from "node:util";
+import { ExtData, decode as libraryDecode } from "@msgpack/msgpack";
 import { Interpolator, decode, encode, lerp, taggedChannel } from "../src/index.js";
 
 test("every kind of value survives, and every truncation of it is refused", () => {
@@ -23,6 +24,36 @@ test("hostile bytes are refused before anything is allocated", () => {
   assert.throws(() => decode(encode(Array<number>(70_000).fill(0))), /too many/);
   assert.throws(() => decode(new Uint8Array([1, 2])), /Extra/);
   assert.throws(() => decode(encode({ ["__proto__"]: { admin: true } })), /__proto__/);
+});
+
+test("damaged values are refused, or read as the library reads them", () => {
+  let seed = 1;
+  const below = (limit: number): number => (seed = (seed * 48_271) % (2 ** 31 - 1)) % limit;
+  const samples = [
+    { a: [1, -1, 200, -100, 60_000, -30_000, 4e9, -2e9, 2 ** 53 - 1, -(2 ** 53 - 1), 0.1], 7: null },
+    [true, false, "short", "somewhat longer than sixteen", "\ufeffé€😀", new Uint8Array(3), new Date(1e12 + 1), new ExtData(5, new Uint8Array(3))],
+    2 ** 40, "", [[[]], {}],
+  ].map(encode);
+  for (const sample of samples) assert.deepEqual(decode(sample), libraryDecode(sample));
+  let accepted = 0;
+  for (let round = 0; round < 50_000; round++) {
+    const damaged = samples[below(samples.length)]?.slice() ?? new Uint8Array();
+    for (let n = below(3); n >= 0; n--) damaged[below(damaged.length)] = below(256);
+    let value: unknown;
+    try {
+      value = decode(damaged);
+    } catch (error) {
+      assert.match(String(error), /bad MessagePack|timestamp/);
+      // The library would allocate what a length claims, so it is given the bounds that the bytes allow.
+      assert.throws(() => libraryDecode(damaged, { maxArrayLength: damaged.length }));
+      continue;
+    }
+    const described = inspect(value, { depth: null });
+    if (described.includes("\ufffd")) continue; // the library makes other things of bad UTF-8
+    assert.equal(described, inspect(libraryDecode(damaged), { depth: null }));
+    accepted++;
+  }
+  assert.ok(accepted > 5000);
 });
 
 test("a tagged channel takes only its own types", () => {
