@@ -5,7 +5,8 @@ import type {
   Clock, Config, JoinRequest, Limits, ListRequest, Message, Properties, Room, RoomChange, RoomInfo, StateID, StateOptions, Stats,
 } from "./vocabulary.js";
 import {
-  type Fields, changeFields, checkData, infoOf, isReliable, listOf, maxGroup, maxMember, optionFields, sendCommand, stateFields, textOf,
+  type Fields, changeFields, checkData, entriesField, infoOf, isReliable, listOf, maxGroup, maxMember, optionFields, sendCommand,
+  stateFields, stateOptionFields, textOf, unsupported,
 } from "./wire.js";
 
 const maxUnreliable = 1 << 20;
@@ -131,11 +132,11 @@ export class Client implements AsyncIterable<RelayEvent> {
     const session = this.#session;
     session.checkInRoom();
     checkData(data, session.limits.stateValue);
-    checkRange("group", maxGroup, options?.group ?? 0);
+    if (options?.hostOwned && !session.relayHasSeats) throw unsupported();
     if (session.outbox.unsentStateKeys > session.limits.stateKeys + inheritedKeys) {
       throw new RelayError("state_limit", `a member owns at most ${session.limits.stateKeys} state entries`);
     }
-    session.queue("state", { op: "state", ...stateFields(id), data, options: options && { ...options } });
+    session.queue("state", { op: "state", ...stateFields(id), data, options: options && stateOptionFields(options) });
   }
 
   /** Sends what is queued now, and not when the current task ends. */
@@ -147,12 +148,16 @@ export class Client implements AsyncIterable<RelayEvent> {
     await this.#session.request({ op, ...fields() });
   }
 
-  /** Enters a room. A member of another room leaves it only if the new one admits it. Until the answer, sending throws. */
-  join({ room, code, how, password, options = {}, filter, properties, data }: JoinRequest): Promise<void> {
-    return this.#ask("join", () => ({ room, code, how, password, options: optionFields(options), filter, properties, data }));
+  /**
+   * Enters a room. A member of another room leaves it only if the new one admits it. Until the answer, sending throws.
+   * With seatStorage, it first tries the seat that an earlier page had there.
+   */
+  join({ room, code, how, password, options = {}, filter, properties, data, seat, rejoin }: JoinRequest): Promise<void> {
+    const reclaim = { seat: seat || undefined, rejoin: rejoin || undefined };
+    return this.#ask("join", () => ({ room, code, how, password, options: optionFields(options), filter, properties, data, ...reclaim }));
   }
 
-  /** Leaves the room, and keeps the session. When it resolves, the relay holds all that was sent reliably. */
+  /** Gives up the seat, and keeps the session. When it resolves, the relay holds all that was sent reliably. */
   leave(): Promise<void> {
     return this.#ask("leave", () => ({}));
   }
@@ -207,6 +212,11 @@ export class Client implements AsyncIterable<RelayEvent> {
   /** Removes an entry that the client owns. */
   deleteState(id: StateID): Promise<void> {
     return this.#ask("delete_state", () => stateFields(id));
+  }
+
+  /** Removes up to 2,048 entries. Those that do not exist are passed over; if one is another's, none is removed. */
+  deleteStates(ids: readonly StateID[]): Promise<void> {
+    return this.#ask("delete_states", () => entriesField(ids));
   }
 
   /** Makes another member the owner of an entry that the client owns. */
@@ -266,7 +276,7 @@ export class Client implements AsyncIterable<RelayEvent> {
     if (link?.seatTime) link.move();
   }
 
-  /** Leaves the room and ends the session. It rejects if the relay has not taken all that was reliable within 3 s. */
+  /** Gives up the seat and ends the session. It rejects if the relay has not taken all that was reliable within 3 s. */
   close(): Promise<void> {
     return this.#session.close();
   }

@@ -1,12 +1,12 @@
 /** Why something was refused or closed. Later relays, and hooks, may send others. */
 export type Reason =
-  | "left" | "timeout" | "too_slow" | "kicked" | "banned" | "room_closed" | "shutdown" | "reset" | "redirected"
+  | "left" | "timeout" | "too_slow" | "kicked" | "banned" | "room_closed" | "shutdown" | "reset" | "replaced" | "redirected"
   | "protocol_error" | "internal_error" | "out_of_memory" | "unreachable" | "wrong_version" | "relay_full"
   | "address_limit" | "unauthorized" | "too_many_redirects" | "refused" | "bad_request" | "rate_limited"
   | "try_again" | "draining" | "room_not_found" | "room_exists" | "room_full" | "room_locked" | "room_limit"
   | "wrong_password" | "wrong_game_version" | "create_forbidden" | "already_in_room" | "not_in_room" | "not_host" | "not_owner"
-  | "member_not_found" | "state_not_found" | "conflict" | "name_too_long" | "message_too_large" | "state_limit"
-  | "property_limit" | "group_limit" | "ban_limit" | "queue_full" | "announcement" | "state_deleted"
+  | "member_not_found" | "seat_not_found" | "state_not_found" | "conflict" | "name_too_long" | "message_too_large" | "state_limit"
+  | "property_limit" | "group_limit" | "ban_limit" | "queue_full" | "unsupported" | "announcement" | "state_deleted" | "undelivered"
   | (string & {});
 
 /** A reason with an explanation. Both may come from the network: show them as text, never as HTML. */

@@ -9,17 +9,19 @@ export type RelayEvent =
   /** If hidden, the entry still exists, but outside the client's groups. */
   | { type: "state_removed"; id: StateID; hidden: boolean }
   | { type: "connected"; user: string }
-  /** from is the client's own ID. The roster and the state follow, and then "synced". */
-  | { type: "joined"; from: number; host: number }
+  /** from is the client's own ID. The roster and the state follow, and then "synced". If rejoined, the state includes the client's own. */
+  | { type: "joined"; from: number; host: number; seat: string; rejoined: boolean }
   | { type: "synced" }
-  /** After "left" the session goes on. "closed" is the last event. */
+  /** After "left" the client goes on. "closed" is the last event. */
   | { type: "left" | "closed"; reason: Reason; detail: string }
   /** Also for those already there. */
   | { type: "member_joined"; from: number; name: string; user: string; properties: Properties }
   | { type: "member_left"; from: number; reason: Reason }
-  | { type: "member_away" | "member_back"; from: number }
+  | { type: "member_away"; from: number }
+  /** If rejoined, the member has reclaimed its seat, perhaps without having been away, and has missed messages. */
+  | { type: "member_back"; from: number; rejoined: boolean }
   /** properties are those that changed; none if the room's options did. */
   | { type: "member_changed" | "room_changed"; from: number; properties: Properties }
   | { type: "host_changed"; host: number }
-  /** id names the entry of a refused write, or of "state_deleted". */
-  | { type: "notice"; reason: Reason; detail: string; id: StateID };
+  /** id names the entry of a refused write, or of "state_deleted". from is the host of "undelivered". */
+  | { type: "notice"; reason: Reason; detail: string; id: StateID; from: number };

@@ -4,8 +4,11 @@ import type { Config, Socket } from "./vocabulary.js";
 import { type Fields, fieldsOf, listOf, numberOf } from "./wire.js";
 
 const subprotocol = "tickrelay.v1";
-/** The close code that keeps the seat. The relay takes a normal one for leaving. */
+/** A relay without seats takes this close code for leaving. */
+const normalClosure = 1000;
+/** The close code that keeps the seat on any relay. */
 const comingBack = 4000;
+const beatPeriod = 1000;
 const firstPatience = 3;
 const maxRetryDelay = 1000;
 
@@ -31,14 +34,17 @@ export class Link {
   /** Of the last frame received. */
   seq = 0;
   #socket?: Socket;
+  #greeted = false;
   #secret?: unknown;
   #heard = performance.now();
   #retry?: ReturnType<typeof setTimeout>;
   #retryDelay = 0;
   // Silence is counted in beats, not by the clock, so that a page that was busy or asleep does not blame the network.
   #silentBeats = 0;
+  /** The same, over all connections. */
+  #beatsSinceFrame = 0;
   #patience = firstPatience;
-  readonly #beat = setInterval(() => this.#watch(), 1000);
+  readonly #beat = setInterval(() => this.#watch(), beatPeriod);
 
   constructor(
     readonly url: string,
@@ -56,9 +62,26 @@ export class Link {
     this.#socket?.send(message);
   }
 
+  /** For how many milliseconds, at least, nothing has arrived while this process ran. */
+  get silence(): number {
+    return Math.max(0, this.#beatsSinceFrame - 1) * beatPeriod;
+  }
+
+  /** Gives up the seat ahead of whatever is unsent, if the connection can carry that. Closing the socket would keep it. */
+  giveUp(): void {
+    const resuming = !!this.#secret && !this.ready;
+    if (this.#greeted && !resuming) this.send([encode({ op: "close" })]);
+  }
+
   close(): void {
     clearInterval(this.#beat);
-    this.#drop(1000);
+    this.#drop(normalClosure);
+  }
+
+  /** Closes as a cut would, so that the seat can be reclaimed. */
+  abandon(): void {
+    clearInterval(this.#beat);
+    this.#drop(comingBack);
   }
 
   /** Carries the session over to a new connection. */
@@ -72,6 +95,7 @@ export class Link {
     clearTimeout(this.#retry);
     this.#socket = undefined;
     this.#silentBeats = 0;
+    this.#greeted = false;
     this.ready = false;
     socket?.close(code);
   }
@@ -87,7 +111,9 @@ export class Link {
     socket.binaryType = "arraybuffer";
     socket.addEventListener("error", () => undefined); // a close follows
     socket.addEventListener("open", () => {
-      if (socket === this.#socket) this.send([encode(this.#secret ? { op: "resume", secret: this.#secret, seq: this.seq } : this.connect)]);
+      if (socket !== this.#socket) return;
+      this.send([encode(this.#secret ? { op: "resume", secret: this.#secret, seq: this.seq } : this.connect)]);
+      this.#greeted = true;
     });
     socket.addEventListener("message", ({ data }) => {
       if (socket === this.#socket) this.#receive(data);
@@ -112,8 +138,10 @@ export class Link {
       }
       if (numberOf(header.seq) > this.seq) [this.seq, this.#patience] = [numberOf(header.seq), firstPatience];
       [this.#heard, this.#silentBeats] = [performance.now(), 0];
+      this.#beatsSinceFrame = 0;
       this.owner.frame(header, listOf(header.events), fresh);
     } catch (cause) {
+      this.giveUp();
       this.owner.failed(cause instanceof RelayError ? cause : new RelayError("protocol_error", `from the relay: ${String(cause)}`));
     }
   }
@@ -131,11 +159,11 @@ export class Link {
   }
 
   #watch(): void {
+    this.#beatsSinceFrame++;
     if (this.seatTime && this.#socket && ++this.#silentBeats > this.#patience) {
       if (this.ready) this.#patience *= 2; // one large message may simply take that long
       this.#lost();
-    } else {
-      this.owner.beat();
     }
+    this.owner.beat();
   }
 }

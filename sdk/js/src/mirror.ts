@@ -1,6 +1,6 @@
 import { RelayError } from "./error.js";
 import type { Member, Properties, Room } from "./vocabulary.js";
-import { type Fields, infoOf, numberOf, propertiesOf, textOf } from "./wire.js";
+import { type Fields, infoOf, listOf, numberOf, propertiesOf, textOf } from "./wire.js";
 
 const maxMembers = 1 << 12;
 
@@ -17,11 +17,24 @@ function changed(properties: Properties, changes: unknown): Properties {
   return propertiesOf(Object.fromEntries(merged.filter(([, value]) => value)));
 }
 
+const groupsOf = (c: Fields): number[] => listOf(c.groups).map(numberOf);
+const ascending = (groups: number[]): number[] => [...new Set(groups)].sort((a, b) => a - b);
+
+/** Applies a request that the relay has granted. No control message tells a member of its own groups. */
+export function mirrorGranted(room: Mirror, request: Fields): void {
+  const groups = new Set(groupsOf(request));
+  if (request.op === "subscribe") room.groups = ascending([...room.groups, ...groups]);
+  if (request.op === "unsubscribe") room.groups = room.groups.filter((group) => !groups.has(group));
+}
+
 /** Returns the room after a control message. */
 export function mirrored(room: Mirror | undefined, c: Fields): Mirror | undefined {
   const id = numberOf(c.member);
   if (c.op === "joined") {
-    return { ...infoOf(c.info), members: 1, self: id, host: numberOf(c.host), roster: new Map([[id, memberOf(c)]]), synced: false };
+    return {
+      ...infoOf(c.info), members: 1, self: id, host: numberOf(c.host), roster: new Map([[id, memberOf(c)]]), synced: false,
+      seat: textOf(c.seat), groups: ascending(groupsOf(c)),
+    };
   }
   if (!room || c.op === "left") return undefined;
   const member = room.roster.get(id) ?? memberOf({});

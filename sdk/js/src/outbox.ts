@@ -19,6 +19,8 @@ interface Command {
   name?: string;
 }
 
+const nameOf = (origin: unknown, key: unknown): string => `${Number(origin)}/${Number(key)}`;
+
 /** Holds commands until the relay has taken them. While they wait, newer state replaces older. */
 export class Outbox {
   dropped = 0;
@@ -35,11 +37,11 @@ export class Outbox {
   }
 
   push(now: number, kind: Kind, fields: Fields): void {
-    const name = "key" in fields ? `${Number(fields.origin)}/${Number(fields.key)}` : "";
+    const name = "key" in fields ? nameOf(fields.origin, fields.key) : "";
     const earlier = kind === "state" ? this.#unsentState.get(name) : undefined;
     fields.options ??= earlier?.fields.options;
     const bytes = encode(fields);
-    const cost = commandCost + bytes.length + 8 * listOf(fields.members ?? fields.groups).length;
+    const cost = commandCost + bytes.length + 8 * listOf(fields.members ?? fields.groups ?? fields.entries).length;
     const command = { kind, fields: { options: fields.options }, bytes, cost, at: now, name };
     this.held[kind] += cost - (earlier?.cost ?? 0);
     if (earlier) {
@@ -50,6 +52,8 @@ export class Outbox {
     // No write may cross a request about its entry.
     if (kind === "state") this.#unsentState.set(name, command);
     else this.#unsentState.delete(name);
+    const entries = listOf(fields.entries);
+    for (let i = 0; i < entries.length; i += 2) this.#unsentState.delete(nameOf(entries[i], entries[i + 1]));
   }
 
   /** Drops the unreliable messages that were queued before a time. */

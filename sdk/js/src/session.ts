@@ -1,31 +1,24 @@
+import { Calls, type Request, changesRoom } from "./calls.js";
 import { RoomClock } from "./clock.js";
 import { RelayError } from "./error.js";
 import { Inbox } from "./inbox.js";
 import { Link, type Meter } from "./link.js";
-import { type Mirror, mirrored } from "./mirror.js";
+import { type Mirror, mirrorGranted, mirrored } from "./mirror.js";
 import { encode } from "./msgpack.js";
 import { type Kind, Outbox } from "./outbox.js";
 import { Pings } from "./pings.js";
+import { Rejoin, isLoss, rejoinPause, silenceLimit } from "./rejoin.js";
+import { Tickets } from "./tickets.js";
 import type { Config } from "./vocabulary.js";
-import { type Fields, controlEventOf, dataEventOf, errorOf, fieldsOf, limitsOf, numberOf, textOf } from "./wire.js";
+import { type Fields, controlEventOf, dataEventOf, errorOf, featureSeats, fieldsOf, limitsOf, numberOf, textOf } from "./wire.js";
 
 const maxRedirects = 4;
-const maxRequests = 4096;
-const maxRequestSize = (32 << 10) - 64;
 const closeLinger = 3000;
 /** How long commands may be under way, beyond a round trip, before later ones wait where they can be replaced. */
 const uploadLag = 250;
 const worthAnotherAddress = ["unreachable", "relay_full", "address_limit", "shutdown"];
 
-interface Call {
-  fields: Fields;
-  resolve(reply: Fields): void;
-  reject(error: RelayError): void;
-}
-
-const changesRoom = ({ fields }: Call): boolean => fields.op === "join" || fields.op === "leave";
-
-/** Connects, follows redirects, and turns frames into events. */
+/** Connects, follows redirects, rejoins, and turns frames into events. */
 export class Session {
   readonly inbox = new Inbox();
   readonly pings = new Pings();
@@ -36,16 +29,22 @@ export class Session {
   room?: Mirror;
   clock?: RoomClock;
   error?: RelayError;
+  /** The application has been told so, and not yet of a loss. */
   connected = false;
+  /** Known once the relay has accepted the client. */
+  relayHasSeats = false;
   /** The bytes that the relay has taken and its room has not. */
   queued = 0;
 
-  readonly #calls = new Map<number, Call>();
+  readonly #tickets: Tickets;
+  readonly #calls = new Calls((join, ticket) => this.#tickets.discard(join, ticket));
   readonly #Socket: NonNullable<Config["WebSocket"]>;
-  readonly #connectBy: number;
-  #addresses: string[];
-  #lastCall = 0;
-  #roomChanges = 0;
+  #connectBy = 0;
+  #untried: string[] = [];
+  /** The application's request that led into the room. */
+  #joinedWith: Fields = {};
+  /** Set from the loss of a session until the client is back in its room. */
+  #rejoin?: Rejoin;
   #redirects = 0;
   #acknowledged = 0;
   #closing = false;
@@ -53,15 +52,14 @@ export class Session {
   #deadline?: ReturnType<typeof setTimeout>;
   #waiters = new Set<() => void>();
 
-  constructor(addresses: readonly string[], readonly config: Config) {
+  constructor(private readonly addresses: readonly string[], readonly config: Config) {
     const Socket = config.WebSocket ?? (globalThis as Pick<Config, "WebSocket">).WebSocket;
     if (!Socket) throw new RelayError("bad_request", "there is no global WebSocket: pass one as config.WebSocket");
     if (addresses.length === 0) throw new RelayError("bad_request", "no address");
     for (const address of addresses) this.#checkAddress(address);
     this.#Socket = Socket;
-    this.#addresses = [...addresses];
-    this.#connectBy = performance.now() + this.#connectTimeout;
-    this.#tryNextAddress();
+    this.#tickets = new Tickets(config);
+    this.#dial(addresses);
   }
 
   get #connectTimeout(): number {
@@ -75,20 +73,28 @@ export class Session {
     }
   }
 
-  #tryNextAddress(): void {
-    const share = (this.#connectBy - performance.now()) / this.#addresses.length;
-    this.#open(this.#addresses.shift() ?? "", share);
+  #dial(addresses: readonly string[]): void {
+    this.#untried = [...addresses];
+    this.#connectBy = performance.now() + this.#connectTimeout;
+    this.#redirects = 0;
+    this.#tryNextAddress();
   }
 
-  /** Begins a session with a relay, and asks it whatever is unanswered. */
+  #tryNextAddress(): void {
+    const share = (this.#connectBy - performance.now()) / this.#untried.length;
+    this.#open(this.#untried.shift() ?? "", share);
+  }
+
+  /** Begins a session with a relay, which will be asked whatever is unanswered. */
   #open(url: string, patience: number, ticket?: unknown): void {
     const { name, game, version, token, data } = this.config;
     this.#dropLink();
-    for (const call of this.#calls.values()) this.outbox.push(0, "request", call.fields);
+    this.#calls.rewind();
     this.#deadline = setTimeout(() => this.#fail(new RelayError("unreachable", `no answer from ${url} in time`)), patience);
-    const link: Link = new Link(url, { op: "connect", name, game, version, token, data, ticket }, this.#Socket, this.meter, {
+    const connect = { op: "connect", name, game, version, token, data, ticket, features: featureSeats };
+    const link: Link = new Link(url, connect, this.#Socket, this.meter, {
       frame: (header, events, fresh) => this.#receive(link, header, events, fresh),
-      beat: () => this.ping(),
+      beat: () => this.#beat(link),
       failed: (error) => this.#fail(error),
     });
     this.link = link;
@@ -102,19 +108,54 @@ export class Session {
     this.#acknowledged = this.queued = 0;
   }
 
+  #beat(link: Link): void {
+    if (link !== this.link) return;
+    const limit = silenceLimit(this.config);
+    const isSilent = link.seatTime > 0 && link.silence > 0 && link.silence >= limit;
+    if (isSilent && this.#wantsRoomBack) this.#fail(new RelayError("timeout", `nothing heard from the relay for ${limit / 1000} s`));
+    else this.ping();
+  }
+
+  /** An application that has stopped reading would only overflow the next session too. */
+  get #wantsRoomBack(): boolean {
+    if (!this.config.autoRejoin || this.#closing || this.inbox.overflowing) return false;
+    return !!this.#rejoin || (!!this.room && !this.#calls.first("leave"));
+  }
+
   #fail(error: RelayError): void {
-    if (!this.connected && this.#addresses.length > 0 && worthAnotherAddress.includes(error.reason)) this.#tryNextAddress();
-    else this.#end(error);
+    const now = performance.now();
+    if (this.#untried.length > 0 && worthAnotherAddress.includes(error.reason)) {
+      this.#tryNextAddress();
+    } else if (this.#wantsRoomBack && this.room && isLoss(error)) {
+      this.inbox.push(now, { type: "left", reason: error.reason, detail: error.detail });
+      this.connected = false;
+      this.#rejoin = new Rejoin(now, this.config, this.room, this.#joinedWith);
+      this.#redial(this.#rejoin, error);
+    } else if (this.#wantsRoomBack && this.#rejoin?.goesOnAfter(now, error)) {
+      this.#redial(this.#rejoin, error);
+    } else {
+      this.#end(error);
+    }
+  }
+
+  #redial(rejoin: Rejoin, error: RelayError): void {
+    this.link?.abandon();
+    this.#dropSession(error);
+    this.#deadline = setTimeout(() => this.#dial(rejoin.nextOrder(this.addresses)), rejoinPause());
   }
 
   #end(error: RelayError): void {
     if (this.error) return;
     this.error = error;
-    this.#dropLink();
-    for (const call of this.#calls.values()) call.reject(error);
-    this.#calls.clear();
-    this.pings.fail(error);
+    if (!isLoss(error) && !this.#rejoin) this.#tickets.forget(); // else the seat may be there for the next page
     this.inbox.push(performance.now(), { type: "closed", reason: error.reason, detail: error.detail });
+    this.#dropSession(error);
+  }
+
+  #dropSession(error: RelayError): void {
+    this.#dropLink();
+    this.#calls.fail(error);
+    this.pings.fail(error);
     this.#wake();
   }
 
@@ -142,20 +183,15 @@ export class Session {
     this.room = mirrored(this.room, c);
     switch (c.op) {
       case "connected":
-        clearTimeout(this.#deadline);
-        this.limits = limitsOf(c.limits);
-        link.seatTime = this.limits.timeout;
-        if (!this.connected) this.inbox.push(now, { type: "connected", user: textOf(c.user) });
-        this.connected = true;
+        this.#accepted(now, link, c);
         break;
       case "joined":
-        this.clock = new RoomClock(now, numberOf(c.time_us) / 1000, this.room?.tickRate ?? 1);
-        this.#redirects = 0;
-        this.ping();
+        this.#joined(now, c);
         break;
       case "left":
         this.clock = undefined;
         this.outbox.leaveRoom();
+        this.#tickets.forget();
         break;
       case "pong": {
         const rtt = this.pings.answer(now, c);
@@ -164,20 +200,53 @@ export class Session {
         if (!this.clock.settled) this.ping();
         break;
       }
-      case "reply": {
-        const call = this.#calls.get(numberOf(c.id));
-        this.#calls.delete(numberOf(c.id));
-        if (call && changesRoom(call)) [this.#roomChanges, this.#redirects] = [this.#roomChanges - 1, 0];
-        if (c.reason) call?.reject(errorOf(c));
-        else call?.resolve(c);
+      case "reply":
+        this.#answered(c);
         break;
-      }
       case "redirect":
         this.#follow(now, c);
         break;
       case "closed":
         this.#fail(errorOf(c));
     }
+  }
+
+  #accepted(now: number, link: Link, c: Fields): void {
+    clearTimeout(this.#deadline);
+    this.#untried = [];
+    this.limits = limitsOf(c.limits);
+    this.relayHasSeats = (numberOf(c.features) & featureSeats) !== 0;
+    link.seatTime = this.limits.timeout;
+    if (!this.connected) this.inbox.push(now, { type: "connected", user: textOf(c.user) });
+    this.connected = true;
+    if (this.#rejoin && !this.#calls.changingRoom) this.#askForRoomBack(this.#rejoin);
+    this.#releaseCalls();
+  }
+
+  #askForRoomBack(rejoin: Rejoin): void {
+    this.#call(rejoin.request(this.relayHasSeats)).catch((error: unknown) => {
+      const wasRefused = !!this.link && rejoin === this.#rejoin;
+      if (!wasRefused) return;
+      this.link?.giveUp();
+      this.#fail(error as RelayError);
+    });
+  }
+
+  #joined(now: number, c: Fields): void {
+    const call = this.#calls.first("join");
+    if (call && !call.automatic) this.#joinedWith = call.fields;
+    if (this.room && !this.#closing) this.#tickets.keep(this.#joinedWith, this.room);
+    this.#rejoin = undefined;
+    this.clock = new RoomClock(now, numberOf(c.time_us) / 1000, this.room?.tickRate ?? 1);
+    this.#redirects = 0;
+    this.ping();
+  }
+
+  #answered(reply: Fields): void {
+    const call = this.#calls.answer(reply);
+    if (call && changesRoom(call.fields)) this.#redirects = 0;
+    if (call && this.room && !reply.reason) mirrorGranted(this.room, call.fields);
+    this.#releaseCalls();
   }
 
   #follow(now: number, redirect: Fields): void {
@@ -187,12 +256,12 @@ export class Session {
     if (!url) throw new RelayError("unreachable", `redirected to ${textOf(redirect.address)}, which names no WebSocket address`);
     this.#checkAddress(url);
     if (this.room) this.inbox.push(now, { type: "left", reason: "redirected", detail: "" });
-    if (redirect.room && this.#roomChanges === 0) {
-      this.request({ op: "join", room: redirect.room }).catch((error: unknown) => {
-        if (!this.error) this.#end(error as RelayError); // nobody waits for this join, and it must not fail in silence
+    this.#open(url, this.#connectTimeout, redirect.ticket);
+    if (redirect.room && !this.#calls.changingRoom && !this.#rejoin) {
+      this.#call({ fields: { op: "join", room: redirect.room }, automatic: true }).catch((error: unknown) => {
+        this.#end(error as RelayError); // nobody waits for this join, and it must not fail in silence
       });
     }
-    this.#open(url, this.#connectTimeout, redirect.ticket);
     this.#wake();
   }
 
@@ -201,22 +270,35 @@ export class Session {
     else echo?.reject(this.error ?? new RelayError("timeout", "there is no connection"));
   }
 
+  /** Asks for the application. Its own join or leave takes the place of a rejoin. */
   request(fields: Fields): Promise<Fields> {
-    return new Promise((resolve, reject) => {
-      if (this.error) throw this.error;
-      if (this.#calls.size >= maxRequests) throw new RelayError("queue_full", `${maxRequests} requests are unanswered`);
-      if (encode(fields).length > maxRequestSize) throw new RelayError("message_too_large", "a request has at most 32 KiB");
-      const call = { fields: { ...structuredClone(fields), id: ++this.#lastCall }, resolve, reject };
-      this.#calls.set(this.#lastCall, call);
-      if (changesRoom(call)) this.#roomChanges++;
-      this.queue("request", call.fields);
-    });
+    if (this.error) return Promise.reject(this.error);
+    if (fields.op === "leave") this.#tickets.forget();
+    if (this.#rejoin && fields.op !== "list") {
+      if (!changesRoom(fields)) return Promise.reject(new RelayError("not_in_room", "the client is rejoining its room"));
+      this.#rejoin = undefined;
+      if (fields.op === "leave" && !this.#calls.changingRoom) return Promise.resolve({});
+    }
+    const ticket = fields.op === "join" && !fields.seat ? this.#tickets.find(fields) : undefined;
+    return this.#call({ fields, ticket });
+  }
+
+  #call(request: Request): Promise<Fields> {
+    const reply = this.#calls.add(request);
+    this.#releaseCalls();
+    return reply;
+  }
+
+  /** Requests wait until the relay has accepted the client, and with that has named its features. */
+  #releaseCalls(): void {
+    if (!this.link?.seatTime || this.#closing) return;
+    for (const command of this.#calls.release(this.relayHasSeats)) this.queue("request", command);
   }
 
   /** Throws unless messages and state may be sent. */
   checkInRoom(): void {
     if (this.error) throw this.error;
-    if (!this.room || this.#roomChanges > 0 || this.#closing) throw new RelayError("not_in_room", "join a room first");
+    if (!this.room || this.#calls.changingRoom || this.#closing) throw new RelayError("not_in_room", "join a room first");
   }
 
   /** What one task queues leaves in one message. */
@@ -271,18 +353,27 @@ export class Session {
 
   async close(): Promise<void> {
     if (this.error) return;
+    this.#tickets.forget();
     const { reliable, state } = this.outbox.held;
-    if (!this.link?.seatTime || (!this.link.ready && reliable + state + this.queued === 0)) {
-      this.#end(new RelayError("left"));
+    const isCutAndIdle = !this.link?.ready && reliable + state + this.queued === 0;
+    const mayHaveSeat = !!this.room || this.#calls.changingRoom;
+    if (!this.link?.seatTime || (isCutAndIdle && !mayHaveSeat)) {
+      this.#giveUp(new RelayError("left"));
       return;
     }
     if (!this.#closing) {
       this.#closing = true;
       this.queue("request", { op: "close" });
-      this.#deadline = setTimeout(() => this.#end(new RelayError("timeout", "closed before the relay had taken everything")), closeLinger);
+      const late = isCutAndIdle ? new RelayError("left") : new RelayError("timeout", "closed before the relay had taken everything");
+      this.#deadline = setTimeout(() => this.#giveUp(late), closeLinger);
     }
     const error = await this.#ended();
-    if (error.reason !== "left") throw error;
+    if (error.reason !== "left" && !isCutAndIdle) throw error;
+  }
+
+  #giveUp(error: RelayError): void {
+    this.link?.giveUp();
+    this.#end(error);
   }
 
   async #ended(): Promise<RelayError> {

@@ -31,6 +31,8 @@ export interface StateOptions {
   keep?: boolean;
   /** Any member may claim the entry. */
   claimable?: boolean;
+  /** The entry belongs to whoever is host, and passes on in the same step as the role. */
+  hostOwned?: boolean;
 }
 
 /** Text keys and values. An empty value stands for an absent key: setting it deletes the key. */
@@ -49,6 +51,10 @@ export interface RoomOptions {
   locked?: boolean;
   /** At creation. */
   properties?: Properties;
+  /** The first member is the host for the room's life. The room closes when that seat is lost. */
+  pinnedHost?: boolean;
+  /** The silence after which a member loses its seat: from 2,000 to the relay's own timeout. */
+  seatTimeoutMillis?: number;
 }
 
 /** What is left out stays as it is. */
@@ -66,6 +72,9 @@ export interface RoomInfo {
   locked: boolean;
   hasPassword: boolean;
   properties: Properties;
+  pinnedHost: boolean;
+  /** 0 for the relay's own. */
+  seatTimeoutMillis: number;
 }
 
 export interface Member {
@@ -86,6 +95,10 @@ export interface Room extends RoomInfo {
   /** By ID, the client included. */
   roster: ReadonlyMap<number, Readonly<Member>>;
   synced: boolean;
+  /** The secret ticket that reclaims the client's seat; "" on a relay without seats. Each reclaim makes a new one. */
+  seat: string;
+  /** The client's interest groups, in ascending order. */
+  groups: readonly number[];
 }
 
 /** A name alone joins that room, and creates it if need be. */
@@ -105,6 +118,10 @@ export interface JoinRequest {
   properties?: Properties;
   /** For the relay's join hook. */
   data?: Uint8Array;
+  /** Reclaims the seat of this ticket, or rejects with "seat_not_found". The ticket names the room. */
+  seat?: string;
+  /** Reclaims the seat that the signed-in user has in the room. Without one, the join is an ordinary one. */
+  rejoin?: boolean;
 }
 
 export interface ListRequest {
@@ -166,6 +183,13 @@ export interface Socket {
   addEventListener(type: "close", listener: (event: { reason: string }) => void): void;
 }
 
+/** What the client needs of a Storage, such as sessionStorage. Any of it may throw. */
+export interface SeatStorage {
+  getItem(key: string): string | null;
+  setItem(key: string, value: string): void;
+  removeItem(key: string): void;
+}
+
 /** Says who connects. Everything may be left out. */
 export interface Config {
   /** Shown to other members; at most 64 bytes. */
@@ -183,6 +207,17 @@ export interface Config {
   connectTimeout?: number;
   /** Bytes of reliable messages that may wait; 1 MiB. Above that, they delay state. */
   sendQueue?: number;
+  /**
+   * Keeps the seat's ticket, so that the same join on the next page reclaims the seat. Pass `() => sessionStorage`:
+   * where a browser blocks storage, even naming it throws.
+   */
+  seatStorage?: SeatStorage | (() => SeatStorage);
+  /** After the loss of its session, the client reports "left", connects again and returns to its room. */
+  autoRejoin?: boolean;
+  /** With autoRejoin, the milliseconds of silence after which the session counts as lost; 5,000. Checked once a second. */
+  rejoinSilence?: number;
+  /** With autoRejoin, for how many milliseconds the return is retried; 60,000. */
+  rejoinGiveUp?: number;
   /** The global one. Node 20 has none: pass that of the package ws. */
   WebSocket?: new (url: string, protocol: string) => Socket;
 }

@@ -1,13 +1,16 @@
 // Translates between the keys of docs/websocket.md and this package's types. Nothing that arrives is trusted to have its type.
 import { RelayError, checkRange } from "./error.js";
 import type { RelayEvent } from "./event.js";
-import type { Limits, Message, Mode, Properties, RoomChange, RoomInfo, RoomOptions, StateID } from "./vocabulary.js";
+import type { Limits, Message, Mode, Properties, RoomChange, RoomInfo, RoomOptions, StateID, StateOptions } from "./vocabulary.js";
 
 export type Fields = Partial<Record<string, unknown>>;
 
 export const maxMember = 2 ** 31 - 1;
 export const maxGroup = 2 ** 16 - 1;
+/** The feature bit of tickets, host-owned entries, their room options, and deleting many entries. */
+export const featureSeats = 1;
 const maxTargetMembers = 256;
+const maxDeletedEntries = 2048;
 const modes: readonly Mode[] = ["unreliable", "sequenced", "reliable", "ordered"];
 const audiences = ["others", "everyone", "host"];
 
@@ -31,6 +34,7 @@ export function infoOf(value: unknown): RoomInfo {
     name: textOf(info.name), code: textOf(info.code), instance: textOf(info.instance),
     members: numberOf(info.members), capacity: numberOf(info.capacity), tickRate: numberOf(info.tick_rate) || 1,
     hidden: !!info.hidden, locked: !!info.locked, hasPassword: !!info.has_password, properties: propertiesOf(info.properties),
+    pinnedHost: !!info.pinned_host, seatTimeoutMillis: numberOf(info.seat_timeout_ms),
   };
 }
 
@@ -59,15 +63,16 @@ export function controlEventOf(c: Fields): RelayEvent | undefined {
   const id = { origin: numberOf(c.origin), key: numberOf(c.key) };
   switch (type) {
     case "state_removed": return { type, id, hidden: !!c.hidden };
-    case "joined": return { type, from, host: numberOf(c.host) };
+    case "joined": return { type, from, host: numberOf(c.host), seat: textOf(c.seat), rejoined: !!c.rejoined };
     case "synced": return { type };
     case "left": return { type, reason, detail };
     case "member_joined": return { type, from, name: textOf(c.name), user: textOf(c.user), properties: propertiesOf(c.properties) };
     case "member_left": return { type, from, reason };
-    case "member_away": case "member_back": return { type, from };
+    case "member_away": return { type, from };
+    case "member_back": return { type, from, rejoined: !!c.rejoined };
     case "member_changed": case "room_changed": return { type, from, properties: propertiesOf(c.properties) };
     case "host_changed": return { type, host: numberOf(c.host) };
-    case "notice": return { type, reason, detail, id };
+    case "notice": return { type, reason, detail, id, from };
   }
   return undefined;
 }
@@ -106,12 +111,34 @@ export function stateFields({ origin, key }: StateID): Fields {
   return { origin, key };
 }
 
+export function entriesField(ids: readonly StateID[]): Fields {
+  checkRange("the number of entries", maxDeletedEntries, ids.length);
+  return { entries: ids.map(stateFields).flatMap(({ origin, key }) => [origin, key]) };
+}
+
+export function stateOptionFields({ group, keep, claimable, hostOwned }: StateOptions): Fields {
+  checkRange("group", maxGroup, group ?? 0);
+  return { group, keep, claimable, host_owned: hostOwned || undefined };
+}
+
 export function changeFields({ capacity, emptyTTL, hidden, locked }: RoomChange): Fields {
   checkRange("a room option", maxMember, capacity ?? 0, emptyTTL ?? 0);
   return { capacity, empty_ttl_ms: emptyTTL, hidden, locked };
 }
 
-export function optionFields({ capacity = 0, tickRate = 0, emptyTTL = 0, hidden, locked, properties }: RoomOptions): Fields {
-  checkRange("a room option", maxMember, capacity, tickRate, emptyTTL);
-  return { capacity, tick_rate: tickRate, empty_ttl_ms: emptyTTL, hidden, locked, properties };
+export function optionFields(options: RoomOptions): Fields {
+  const { capacity = 0, tickRate = 0, emptyTTL = 0, seatTimeoutMillis = 0, hidden, locked, pinnedHost, properties } = options;
+  checkRange("a room option", maxMember, capacity, tickRate, emptyTTL, seatTimeoutMillis);
+  return {
+    capacity, tick_rate: tickRate, empty_ttl_ms: emptyTTL, hidden, locked, properties,
+    pinned_host: pinnedHost || undefined, seat_timeout_ms: seatTimeoutMillis || undefined,
+  };
 }
+
+/** Whether a relay without seats would do something else than the command asks. It may ignore "rejoin". */
+export function needsSeats(command: Fields): boolean {
+  const options = fieldsOf(command.options);
+  return command.op === "delete_states" || !!(command.seat || options.pinned_host || options.seat_timeout_ms || options.host_owned);
+}
+
+export const unsupported = (): RelayError => new RelayError("unsupported", "the relay is of a release without seats");

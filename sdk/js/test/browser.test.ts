@@ -3,15 +3,17 @@ import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { test } from "node:test";
+import { type TestContext, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { buildSync } from "esbuild";
-import { type Page, chromium } from "playwright-core";
-import { type Program, root, startCable, startRelay, tickrelay, until } from "./fixture.js";
+import { type Browser, type Page, chromium } from "playwright-core";
+import { type Program, connected, next, root, startCable, startRelay, tickrelay, until } from "./fixture.js";
 
 // The page lists what it hears, and sends what is typed.
 const script = `
 import { connect } from "./src/index.ts";
-const client = connect(location.hash.slice(1));
+const client = connect(location.hash.slice(1), { seatStorage: () => sessionStorage, autoRejoin: true });
+globalThis.client = client;
 const log = (line) => document.querySelector("pre").append(line + "\\n");
 const text = (data) => new TextDecoder().decode(data);
 document.querySelector("input").onkeydown = ({ key, target }) => {
@@ -20,8 +22,9 @@ document.querySelector("input").onkeydown = ({ key, target }) => {
   if (target.value.startsWith("x=")) client.setState(0, data);
   else client.trySend({ data, mode: "ordered" });
 };
-client.join({ room: "r" }).catch(() => {});
-for await (const event of client) log(event.data ? event.type + " " + text(event.data) : event.type + " " + (event.reason ?? ""));
+addEventListener("pageshow", ({ persisted }) => persisted && log("restored"));
+client.join({ room: "r" }).catch((error) => log("refused " + error.reason));
+for await (const event of client) log(event.data ? event.type + " " + text(event.data) : event.type + " " + (event.reason ?? (event.rejoined ? "as " + event.from : "")));
 `;
 
 const heard = async (page: Page): Promise<string[]> => (await page.innerText("pre")).split("\n").map((line) => line.trim());
@@ -40,22 +43,32 @@ async function hears(who: Page | Program, ...want: string[]): Promise<void> {
   });
 }
 
-test("in Chromium, pages and UDP clients share a room", async (t) => {
+/** Serves the page at every path, and returns the port. */
+async function servePage(t: TestContext): Promise<number> {
   const bundle = buildSync({ stdin: { contents: script, resolveDir: root }, bundle: true, format: "esm", write: false }).outputFiles[0]?.text ?? "";
   const web = createServer((_, response) => {
     response.setHeader("Content-Type", "text/html; charset=utf-8").end(`<input><pre></pre><script type="module">${bundle}</script>`);
   }).listen(0, "127.0.0.1");
   await once(web, "listening");
   t.after(() => web.close());
-  const { port } = web.address() as AddressInfo;
-  const { url, udp } = await startRelay(t, "--ws-origin", `http://127.0.0.1:${port}`);
-  const cable = await startCable(t, url);
+  return (web.address() as AddressInfo).port;
+}
+
+async function launch(t: TestContext): Promise<Browser> {
   const browser = await chromium.launch({
     executablePath: process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
     args: ["--disable-gpu", "--disable-quic"],
     timeout: 120_000,
   });
   t.after(() => browser.close());
+  return browser;
+}
+
+test("in Chromium, pages and UDP clients share a room", async (t) => {
+  const port = await servePage(t);
+  const { url, udp } = await startRelay(t, "--ws-origin", `http://127.0.0.1:${port}`);
+  const cable = await startCable(t, url);
+  const browser = await launch(t);
   const open = async (address: string, host = "127.0.0.1"): Promise<Page> => {
     const page = await browser.newPage();
     await page.goto(`http://${host}:${port}/#${address}`);
@@ -85,14 +98,68 @@ test("in Chromium, pages and UDP clients share a room", async (t) => {
     assert.deepEqual((await heard(b)).filter((line) => /^(member_left|message up)/.test(line)), ["message up"]);
   });
 
-  await t.test("a late joiner sees idle members, and leaves when its page does", async () => {
+  await t.test("a late joiner sees idle members, and leaves when its client is closed", async () => {
     const late = await open(url);
     await hears(late, "state x=1", "state x=2", "state x=3", "synced");
-    await late.goto("about:blank");
+    await late.evaluate("client.close()");
     await hears(b, "member_left left");
   });
 
   await t.test("a page from another origin is kept out", async () => {
     await hears(await open(url, "localhost"), "closed unreachable");
+  });
+});
+
+test("in Chromium, a page keeps its seat in a full room", async (t) => {
+  const port = await servePage(t);
+  const { url } = await startRelay(t, "--ws-origin", `http://127.0.0.1:${port}`);
+  const host = await connected(t, url);
+  await host.join({ room: "r", options: { capacity: 2 } });
+  const comingsAndGoings = (): string[] => host.poll().map(({ type }) => type).filter((type) => /^member_(joined|left)/.test(type));
+  const page = await (await launch(t)).newPage();
+  const address = `http://127.0.0.1:${port}/#${url}`;
+  await page.goto(address);
+  await hears(page, "synced");
+  await say(page, "x=0");
+  await until("the host has the value", () => host.poll().some(({ type }) => type === "state"));
+
+  await t.test("at each of 25 reloads, with its state", async () => {
+    for (let n = 0; n < 25; n++) {
+      await page.reload();
+      await hears(page, "joined as 2", `state x=${n}`, "synced");
+      await say(page, `x=${n + 1}`);
+      await page.evaluate("client.list()"); // its reply comes after the write is taken
+      assert.deepEqual(comingsAndGoings(), []);
+    }
+  });
+
+  await t.test("when it is reloaded in the middle of its return", async () => {
+    for (let wait = 0; wait < 40; wait += 2) {
+      await page.reload();
+      await sleep(wait);
+    }
+    await hears(page, "joined as 2", "synced");
+    assert.deepEqual(comingsAndGoings(), []);
+  });
+
+  await t.test("when it navigates away and back", async () => {
+    await page.goto("about:blank");
+    await until("the page is away", () => host.room?.roster.get(2)?.away);
+    await page.goBack();
+    await hears(page, "joined as 2", "synced");
+    assert.deepEqual(comingsAndGoings(), []);
+  });
+
+  await t.test("until a copy of its tab takes it, and leaves", async () => {
+    const [copy] = await Promise.all([page.waitForEvent("popup"), page.evaluate("void open(location.href)")]);
+    await hears(copy, "joined as 2", "synced");
+    await hears(page, "closed replaced");
+    await page.reload();
+    await hears(page, "connected", "refused room_full");
+    assert.deepEqual(comingsAndGoings(), []);
+
+    await copy.evaluate(`addEventListener("pagehide", () => client.close())`);
+    await copy.goto("about:blank");
+    assert.equal((await next(host, "member_left")).reason, "left");
   });
 });

@@ -26,6 +26,8 @@ export async function until(what: string, done: () => unknown): Promise<void> {
 export interface Program {
   lines: string[];
   type(line: string): void;
+  /** Resolves when the program has ended. */
+  stop: (signal: NodeJS.Signals) => Promise<void>;
 }
 
 /** Runs a program until the test ends. */
@@ -34,16 +36,20 @@ export function run(t: TestContext, program: string, args: string[], cwd = root)
   const lines: string[] = [];
   createInterface(child.stdout).on("line", (line) => lines.push(line));
   t.after(() => child.kill("SIGKILL"));
-  return { lines, type: (line) => child.stdin.write(`${line}\n`) };
+  const stop = async (signal: NodeJS.Signals): Promise<void> => {
+    child.kill(signal);
+    await once(child, "exit");
+  };
+  return { lines, type: (line) => child.stdin.write(`${line}\n`), stop };
 }
 
 export const tickrelay = (t: TestContext, ...args: string[]): Program => run(t, binary, args);
 
-export async function startRelay(t: TestContext, ...flags: string[]): Promise<{ udp: string; url: string }> {
-  const { lines } = tickrelay(t, "serve", "--listen", "127.0.0.1:0", "--ws", "127.0.0.1:0", "--log-level", "error", ...flags);
+export async function startRelay(t: TestContext, ...flags: string[]): Promise<{ udp: string; url: string; stop: Program["stop"] }> {
+  const { lines, stop } = tickrelay(t, "serve", "--listen", "127.0.0.1:0", "--ws", "127.0.0.1:0", "--log-level", "error", ...flags);
   const after = (word: string): string => lines.find((line) => line.startsWith(word))?.split(" ")[1] ?? "";
   await until("the relay listens", () => after("websocket"));
-  return { udp: after("address"), url: after("websocket") };
+  return { udp: after("address"), url: after("websocket"), stop };
 }
 
 export interface Cable {
@@ -52,13 +58,22 @@ export interface Cable {
   cut(): void;
   /** Leaves every connection open, but passes nothing more on it. */
   freeze(): void;
+  /** Breaks every connection, and each new one until the cable is plugged in again. */
+  unplug(): void;
+  /** Leads new connections to this relay. */
+  plug(url: string): void;
 }
 
 /** Stands between clients and a relay. */
 export async function startCable(t: TestContext, url: string): Promise<Cable> {
   const ends = new Set<Socket>();
+  let target: string | undefined = url;
   const server = createServer({ noDelay: true }, (near) => {
-    const far = connectTCP({ port: Number(new URL(url).port), host: "127.0.0.1", noDelay: true });
+    if (!target) {
+      near.destroy();
+      return;
+    }
+    const far = connectTCP({ port: Number(new URL(target).port), host: "127.0.0.1", noDelay: true });
     for (const end of [near, far]) ends.add(end.on("error", () => undefined));
     near.pipe(far).pipe(near);
   }).listen(0, "127.0.0.1");
@@ -68,7 +83,18 @@ export async function startCable(t: TestContext, url: string): Promise<Cable> {
     server.close();
     cut();
   });
-  return { url: `ws://127.0.0.1:${(server.address() as AddressInfo).port}`, cut, freeze: () => ends.forEach((end) => end.unpipe().pause()) };
+  return {
+    url: `ws://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    cut,
+    freeze: () => ends.forEach((end) => end.unpipe().pause()),
+    unplug() {
+      target = undefined;
+      cut();
+    },
+    plug(relay) {
+      target = relay;
+    },
+  };
 }
 
 export async function connected(t: TestContext, url: string | string[], config: Config = {}): Promise<Client> {
@@ -85,9 +111,14 @@ export async function member(t: TestContext, url: string, config: Config = {}): 
   return client;
 }
 
+/** Returns the events up to and including the first of a type. */
+export async function eventsUntil(client: Client, type: RelayEvent["type"]): Promise<RelayEvent[]> {
+  const events: RelayEvent[] = [];
+  const signal = AbortSignal.timeout(patience);
+  while (events.at(-1)?.type !== type) events.push(await client.next(signal));
+  return events;
+}
+
 export async function next<Type extends RelayEvent["type"]>(client: Client, type: Type): Promise<RelayEvent & { type: Type }> {
-  for (const signal = AbortSignal.timeout(patience); ; ) {
-    const event = await client.next(signal);
-    if (event.type === type) return event as RelayEvent & { type: Type };
-  }
+  return (await eventsUntil(client, type)).at(-1) as RelayEvent & { type: Type };
 }

@@ -1,12 +1,15 @@
 // A client that test/crosstest steers. Its package comment has the commands.
-// It is also built with the client of the first release, so it uses nothing newer.
+// It is also built with the client of the first release, so only the commands for seats may need anything newer.
 import { createInterface } from "node:readline";
 import WebSocket from "ws";
-import { type Client, type Mode, type Properties, RelayError, type RelayEvent, type StateID, type Target, connect } from "../src/index.js";
+import {
+  type Client, type Mode, type Properties, RelayError, type RelayEvent, type StateID, type StateOptions, type Target, connect,
+} from "../src/index.js";
 
 // Both in the order of the C client's numbers.
 const modes: Mode[] = ["unreliable", "sequenced", "reliable", "ordered"];
 const joinModes = [undefined, "join", "create", "match"] as const;
+const autoRejoinFlag = 4;
 
 let client: Client;
 let words: string[] = [];
@@ -22,6 +25,8 @@ const pairs = (i: number): Properties =>
   Object.fromEntries(text(i).split(",").filter(Boolean).map((pair) => pair.split("=") as [string, string]));
 
 const line = (...fields: (string | number)[]): string => fields.map((field) => (field === "" ? "-" : field)).join(" ");
+const ifSet = <T>(value: T): T[] => (value ? [value] : []);
+const rejoinedMark = (rejoined: boolean): string[] => (rejoined ? ["rejoined"] : []);
 const base64 = (bytes: Uint8Array): string => Buffer.from(bytes).toString("base64");
 const microseconds = (milliseconds: number): number => Math.floor(milliseconds * 1000);
 const describeProperties = (properties: Properties): string =>
@@ -33,16 +38,16 @@ function describeEvent(e: RelayEvent): string {
     case "state": return line(e.type, e.id.origin, e.id.key, e.from, base64(e.data));
     case "state_removed": return line("removed", e.id.origin, e.id.key, Number(e.hidden));
     case "connected": return line(e.type, e.user);
-    case "joined": return line(e.type, e.from, e.host);
+    case "joined": return line(e.type, e.from, e.host, ...rejoinedMark(e.rejoined));
     case "left": return line(e.type, e.reason, e.detail);
     case "member_joined": return line(e.type, e.from, e.name, describeProperties(e.properties));
     case "member_left": return line(e.type, e.from, e.reason);
-    case "member_away":
-    case "member_back": return line(e.type, e.from);
+    case "member_away": return line(e.type, e.from);
+    case "member_back": return line(e.type, e.from, ...rejoinedMark(e.rejoined));
     case "member_changed":
     case "room_changed": return line(e.type, e.from, describeProperties(e.properties));
     case "host_changed": return line(e.type, e.host);
-    case "notice": return line(e.type, e.reason, e.id.origin, e.id.key);
+    case "notice": return line(e.type, e.reason, e.id.origin, e.id.key, ...ifSet(e.from));
     case "closed": return line(e.type, e.reason);
     default: return e.type;
   }
@@ -53,6 +58,11 @@ function describeRoom(): string {
   if (!room) return "-";
   const members = [...room.roster.values()].sort((a, b) => a.id - b.id).map((m) => `${m.id}:${m.name}[${describeProperties(m.properties)}]`);
   return line(room.name, room.self, room.host, room.capacity, Number(room.locked), `[${describeProperties(room.properties)}]`, ...members);
+}
+
+function describeSeating(): string {
+  const { room } = client;
+  return room ? line(Number(room.pinnedHost), room.seatTimeoutMillis, `[${room.groups.join(",")}]`) : "-";
 }
 
 function describeReadings(): string {
@@ -76,6 +86,14 @@ function target(): Target | undefined {
   return byAudience[number(4)];
 }
 
+function stateIDs(): StateID[] {
+  return Array.from({ length: (words.length - 1) / 2 }, (_, n) => stateID(1 + 2 * n));
+}
+
+function stateOptions(): StateOptions | undefined {
+  return words.length > 4 ? { group: number(4), keep: flag(5), claimable: flag(6), hostOwned: flag(7) || undefined } : undefined;
+}
+
 async function list(): Promise<string> {
   const { rooms, cursor } = await client.list({ filter: pairs(1), cursor: text(2), limit: number(3) });
   return rooms.map((room) => `${room.name}/${room.members};`).join("") + cursor;
@@ -86,8 +104,9 @@ function request(): Promise<unknown> {
   switch (words[0]) {
     case "join":
       return client.join({
-        room: text(1), how: joinModes[number(2)], password: text(3), options: { capacity: number(4), properties: pairs(5) },
-        properties: pairs(6), code: text(7), filter: pairs(8),
+        room: text(1), how: joinModes[number(2)], password: text(3),
+        options: { capacity: number(4), properties: pairs(5), pinnedHost: flag(11), seatTimeoutMillis: number(12) },
+        properties: pairs(6), code: text(7), filter: pairs(8), seat: text(9), rejoin: flag(10),
       });
     case "leave": return client.leave();
     case "list": return list();
@@ -97,6 +116,7 @@ function request(): Promise<unknown> {
     case "subscribe": return client.subscribe(number(1));
     case "unsubscribe": return client.unsubscribe(number(1));
     case "delete": return client.deleteState(stateID(1));
+    case "delete_many": return client.deleteStates(stateIDs());
     case "give": return client.giveState(stateID(1), number(3));
     case "claim": return client.claimState(stateID(1), number(3));
     case "configure": return client.configure(flag(2) ? { capacity: number(2) } : { locked: flag(1) });
@@ -120,7 +140,10 @@ function track(answer: Promise<unknown>): string {
 function run(): string {
   switch (words[0]) {
     case "connect":
-      client = connect(text(1), { WebSocket, name: text(2), connectTimeout: number(5) || undefined });
+      client = connect(text(1), {
+        WebSocket, name: text(2), connectTimeout: number(5) || undefined,
+        autoRejoin: (number(3) & autoRejoinFlag) !== 0, rejoinSilence: number(10) || undefined, rejoinGiveUp: number(11) || undefined,
+      });
       break;
     case "send":
       client.trySend({ mode: modes[number(1)], channel: number(2), data: data(3), to: target(), urgent: flag(6) });
@@ -129,7 +152,7 @@ function run(): string {
       client.setState(number(1), data(2));
       break;
     case "write":
-      client.writeState(stateID(1), data(3), words.length > 4 ? { group: number(4), keep: flag(5), claimable: flag(6) } : undefined);
+      client.writeState(stateID(1), data(3), stateOptions());
       break;
     case "move":
       client.move();
@@ -142,6 +165,8 @@ function run(): string {
       break;
     case "room": return describeRoom();
     case "code": return client.room?.code ?? "-";
+    case "seat": return client.room?.seat || "-";
+    case "seating": return describeSeating();
     case "readings": return describeReadings();
     default: return track(request());
   }

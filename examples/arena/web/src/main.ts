@@ -3,6 +3,7 @@ import { RelayError } from "tickrelay";
 
 import { Controls } from "./controls.js";
 import { byID, penOf } from "./dom.js";
+import { forgetMenu, recallMenu, rememberMenu } from "./menu.js";
 import { Session } from "./network.js";
 import { Overlay } from "./overlay.js";
 import { maxChat, step, type Point } from "./rules.js";
@@ -22,6 +23,7 @@ const advice: Record<string, string | undefined> = {
   unreachable: "No relay answered. Check the address: it is that of the relay's WebSocket listener.",
   shutdown: "The relay has stopped.",
   timeout: "The relay has stopped answering.",
+  replaced: "You are playing in another tab.",
   room_full: "The room is full.",
 };
 
@@ -31,12 +33,13 @@ async function start(): Promise<void> {
   let session: Session | undefined;
   try {
     current = session = new Session(address.value.trim(), name.value.trim() || "Player");
+    rememberMenu(menu);
     showDialog("Joining", `Waiting for the relay at ${address.value}`, "", "Cancel");
     animate(session);
     await session.run();
   } catch (error) {
     if (session !== current) return; // the player has left
-    leave();
+    showMenu();
     const message = error instanceof Error ? error.message : String(error);
     const text = error instanceof RelayError && Object.hasOwn(advice, error.reason) ? advice[error.reason] : undefined;
     showDialog(session?.world.synced ? "Connection lost" : "Cannot join", text ?? message, text ? message : "", "Back to the menu");
@@ -80,9 +83,14 @@ function showDialog(title: string, text: string, detail: string, action: string)
   if (!dialog.open) dialog.showModal();
 }
 
-/** Returns to the menu. */
+/** Gives up the seat. A page that is reloaded or navigates away does not, and returns to it. */
 function leave(): void {
+  forgetMenu();
   current?.close();
+  showMenu();
+}
+
+function showMenu(): void {
   current = undefined;
   panels.hidden = true;
   menu.hidden = false;
@@ -121,9 +129,9 @@ addEventListener("keydown", (event) => {
 addEventListener("resize", () => {
   if (panels.hidden) drawBackdrop(scene);
 });
-addEventListener("pagehide", leave);
 
 name.value = `Player ${10 + Math.floor(Math.random() * 90)}`;
 address.value = new URL("ws", location.href).href.replace(/^http/, "ws");
 line.maxLength = maxChat;
-leave();
+showMenu();
+if (recallMenu(menu)) void start();

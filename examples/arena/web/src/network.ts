@@ -10,8 +10,8 @@ export class Session {
   #taking = false;
   #sent = "";
 
-  constructor(address: string, private readonly name: string) {
-    this.client = connect(address, { name, ...rules.game });
+  constructor(address: string, name: string) {
+    this.client = connect(address, { name, ...rules.game, seatStorage: () => sessionStorage });
   }
 
   /** Plays until the session ends, and rejects with why. */
@@ -33,7 +33,7 @@ export class Session {
     switch (event.type) {
       case "joined":
         this.#sent = "";
-        world.enter(event.from, this.name, client.room?.properties ?? {});
+        world.enter(event.from, client.room);
         break;
       case "synced":
         world.synced = true;
@@ -45,8 +45,10 @@ export class Session {
         world.removePlayer(event.from, event.reason);
         break;
       case "member_away":
+        world.setAway(event.from);
+        break;
       case "member_back":
-        world.setAway(event.from, event.type === "member_away");
+        world.setBack(event.from, event.rejoined);
         break;
       case "member_changed":
         world.setScore(event.from, event.properties);
@@ -79,9 +81,9 @@ export class Session {
     void client.setRoomProperties({ [key]: rules.randomGem() }, { [key]: world.room[key] ?? "" }).catch(ignore).then(() => (this.#taking = false));
   }
 
-  /** As state, a pose is sent once, and still reaches late joiners. */
+  /** As state, a pose is sent once, and still reaches late joiners. A player who returns has its last one by "synced". */
   #sendPose(): void {
-    if (!this.world.me || !this.client.room) return;
+    if (!this.world.me || !this.world.synced || !this.client.room) return;
     const data = rules.encodePose(this.world.me.pose);
     if (data.join() !== this.#sent) this.client.setState(rules.poseKey, data);
     this.#sent = data.join();

@@ -1,4 +1,4 @@
-import { Interpolator, type Properties } from "tickrelay";
+import { Interpolator, type Properties, type Room } from "tickrelay";
 
 import { blend, color, gemProperties, parseCount, parseGem, scoreProperty, sendIntervalMs, spawn, touches, type Point, type Pose } from "./rules.js";
 
@@ -38,11 +38,14 @@ export class World {
   /** Where each gem was last taken. */
   readonly bursts = new Map<string, { place: Point; color: string; began: number }>();
 
-  enter(self: number, name: string, room: Properties): void {
-    this.me = new Player(self, name);
+  /** A seat that is reclaimed has its name and its score. */
+  enter(self: number, room: Room | undefined): void {
+    const member = room?.roster.get(self);
+    this.me = new Player(self, member?.name ?? "");
+    this.me.score = parseCount(member?.properties[scoreProperty]);
     this.players.clear();
     this.players.set(self, this.me);
-    this.room = { ...room };
+    this.room = { ...room?.properties };
   }
 
   addPlayer(id: number, name: string, properties: Properties): void {
@@ -58,9 +61,16 @@ export class World {
     this.players.delete(id);
   }
 
-  setAway(id: number, away: boolean): void {
+  setAway(id: number): void {
     const player = this.players.get(id);
-    if (player) player.away = away;
+    if (player) player.away = true;
+  }
+
+  setBack(id: number, rejoined: boolean): void {
+    const player = this.players.get(id);
+    if (!player) return;
+    player.away = false;
+    if (rejoined) this.note(player, "is back");
   }
 
   /** Skips the player's own, whose echo may be behind. */
@@ -93,8 +103,11 @@ export class World {
     });
   }
 
+  /** The player's own pose comes only with a reclaimed seat, before the game goes on. */
   addPose(id: number, at: number, pose: Pose | undefined): void {
-    if (pose && id !== this.me?.id) this.players.get(id)?.poses.add(at, pose);
+    if (!pose) return;
+    if (id !== this.me?.id) this.players.get(id)?.poses.add(at, pose);
+    else if (!this.synced) this.me.pose = pose;
   }
 
   /** Puts the other players where they were at a room time. */

@@ -166,6 +166,33 @@ test("a page whose connection is cut plays on as the same member", async (t) => 
   assert.deepEqual(await bo.locator("#log p").allTextContents(), ["Ada still here", "Bo good"]);
 });
 
+test("a reloaded page has the same ID and position, until the player leaves", async (t) => {
+  const { udp, url } = await startDemo(t, 0);
+  const ada = await play(t, url, "Ada");
+  const bo = await play(t, url, "Bo");
+  const udo = run(t, "udpplayer", udp);
+  const heardAt = (): number => Number(udo.lines.filter((line) => line.startsWith("pose 1 ")).at(-1)?.split(" ")[2]);
+  await eventually("Ada has moved", async () => {
+    await ada.keyboard.press("a");
+    return rules.spawn(1).x - heardAt() > 40;
+  });
+  await sees(ada, 2, () => rules.spawn(2).x - heardAt());
+  const place = heardAt();
+
+  await ada.reload();
+  await logs(bo, "Ada is back");
+  await ada.locator("#link").waitFor();
+  await sees(ada, 2, () => rules.spawn(2).x - place);
+  await say(ada, "again");
+  assert.equal(await udo.prints(/^chat 1 (.*)/), "again");
+  await sees(bo, 1, () => place - rules.spawn(2).x);
+
+  await ada.keyboard.press("Escape");
+  await logs(bo, "Ada left");
+  await ada.reload();
+  await ada.getByRole("button", { name: "Join" }).waitFor();
+});
+
 test("the controls for the bots are shared by all pages", async (t) => {
   const { url } = await startDemo(t, 2);
   const ada = await play(t, url, "Ada");

@@ -1,0 +1,50 @@
+import type { Request } from "./calls.js";
+import type { RelayError } from "./error.js";
+import type { Config, Room } from "./vocabulary.js";
+import { type Fields, fieldsOf, numberOf, optionFields } from "./wire.js";
+
+const defaultSilence = 5000;
+const defaultGiveUp = 60_000;
+/** And up to twice that, so that a relay's clients do not all return at once. */
+const leastPause = 250;
+
+/** The reasons that say nothing against the client's being in its room. */
+const losses = ["timeout", "reset", "shutdown", "unreachable", "too_slow"];
+/** These may also meet a client while a cluster gets over the loss of a node. */
+const passingRefusals = ["try_again", "draining", "relay_full", "too_many_redirects"];
+
+export const isLoss = (error: RelayError): boolean => losses.includes(error.reason);
+export const silenceLimit = (config: Config): number => config.rejoinSilence ?? defaultSilence;
+export const rejoinPause = (): number => leastPause * (1 + Math.random());
+
+/** The way back into a room after the loss of a session. */
+export class Rejoin {
+  readonly #giveUpAt: number;
+  #attempts = 0;
+
+  /** room is as the client last saw it, and joinedWith the request that took it there. */
+  constructor(now: number, config: Config, private readonly room: Room, private readonly joinedWith: Fields) {
+    this.#giveUpAt = now + (config.rejoinGiveUp ?? defaultGiveUp);
+  }
+
+  goesOnAfter(now: number, error: RelayError): boolean {
+    return now < this.#giveUpAt && (isLoss(error) || passingRefusals.includes(error.reason));
+  }
+
+  /** Each attempt begins with another address, since a node that drains still accepts connections. */
+  nextOrder(addresses: readonly string[]): string[] {
+    const first = this.#attempts++ % addresses.length;
+    return [...addresses.slice(first), ...addresses.slice(0, first)];
+  }
+
+  /** A room that this creates is unlocked, or its other members could not return. */
+  request(relayHasSeats: boolean): Request {
+    const { name, capacity, tickRate, hidden, properties, pinnedHost, seatTimeoutMillis, roster, self, seat } = this.room;
+    const { password, data } = this.joinedWith;
+    const emptyTTL = numberOf(fieldsOf(this.joinedWith.options).empty_ttl_ms);
+    const seatOptions = relayHasSeats ? { pinnedHost, seatTimeoutMillis } : {};
+    const options = optionFields({ capacity, tickRate, emptyTTL, hidden, properties, ...seatOptions });
+    const fields = { op: "join", room: name, password, options, properties: roster.get(self)?.properties, data };
+    return { fields, ticket: seat, automatic: true };
+  }
+}
