@@ -4,6 +4,8 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 checkout=$PWD
 builds=$checkout/build/compat
+# The first release has no puppets for Go and TypeScript. Those of this commit use nothing newer.
+first_puppets=7d295eb94c34e025d7d609f452aff6fceba9fcec
 
 fail() {
 	echo "compat: $*" >&2
@@ -22,9 +24,8 @@ extract() {
 		npm ci --prefix "$source/sdk/js" --no-audit --no-fund --silent
 		touch "$source/.complete"
 	fi
-	# The first release has no puppets for these two clients.
 	for puppet in test/crosstest/gopuppet sdk/js/test/puppet.ts; do
-		git cat-file -e "$commit:$puppet" 2>/dev/null || tar -c "$puppet" | tar -x -C "$source"
+		git cat-file -e "$commit:$puppet" 2>/dev/null || git archive "$first_puppets" "$puppet" | tar -x -C "$source"
 	done
 }
 

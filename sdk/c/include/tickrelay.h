@@ -43,7 +43,8 @@ enum tr_result {
     TR_ERROR_NOT_IN_ROOM = -7, /* also from asking to join or leave until the answer */
     TR_ERROR_QUEUE_FULL = -8,  /* nothing was queued: poll, and try again */
     TR_ERROR_MESSAGE_TOO_LARGE = -9,
-    TR_ERROR_NOT_CONNECTED = -10
+    TR_ERROR_NOT_CONNECTED = -10,
+    TR_ERROR_UNSUPPORTED = -11 /* the relay is of a release that lacks the feature */
 };
 
 enum tr_mode {
@@ -73,7 +74,10 @@ enum tr_config_flag {
     /* A thread keeps the session alive whenever the game has not polled for 50 ms, as in a scene load. */
     TR_KEEPALIVE_THREAD = 1,
     /* Sends the token to an address without a key, where anyone on the path could take it. */
-    TR_ALLOW_UNPINNED_TOKEN = 2
+    TR_ALLOW_UNPINNED_TOKEN = 2,
+    /* A client that loses its session while in a room goes back to its seat, or else to a room of that name.
+     * It reports TR_EVENT_LEFT, and later TR_EVENT_CONNECTED and TR_EVENT_JOINED, or TR_EVENT_CLOSED. */
+    TR_AUTO_REJOIN = 4
 };
 
 /* The events, with the fields that each sets. */
@@ -82,17 +86,17 @@ enum tr_event_type {
     TR_EVENT_STATE = 2,           /* origin, key, member (the owner), data, tick (of the write) */
     TR_EVENT_STATE_REMOVED = 3,   /* origin, key, hidden */
     TR_EVENT_CONNECTED = 4,       /* user */
-    TR_EVENT_JOINED = 5,          /* member (the client), host; the roster and the state follow */
+    TR_EVENT_JOINED = 5,          /* member (the client), host, seat, rejoined; the roster and the state follow */
     TR_EVENT_SYNCED = 6,          /* the roster and the state are complete; live traffic follows */
     TR_EVENT_LEFT = 7,            /* reason, detail; the session goes on */
     TR_EVENT_MEMBER_JOINED = 8,   /* member, name, user, properties; also for those already there */
     TR_EVENT_MEMBER_LEFT = 9,     /* member, reason */
     TR_EVENT_MEMBER_AWAY = 10,    /* member */
-    TR_EVENT_MEMBER_BACK = 11,    /* member */
+    TR_EVENT_MEMBER_BACK = 11,    /* member, rejoined */
     TR_EVENT_MEMBER_CHANGED = 12, /* member, properties (those that changed) */
     TR_EVENT_ROOM_CHANGED = 13,   /* member, properties (those that changed; none if options did) */
     TR_EVENT_HOST_CHANGED = 14,   /* host */
-    TR_EVENT_NOTICE = 15,         /* reason, detail, and origin and key if it is about a state entry */
+    TR_EVENT_NOTICE = 15,         /* reason, detail; origin and key, or member, if it is about one */
     TR_EVENT_CLOSED = 16,         /* reason, detail; the last event, and the end of all open requests */
     TR_EVENT_REPLY = 17           /* request, reason ("" for success), detail; rooms and cursor; rtt_us */
 };
@@ -106,6 +110,11 @@ typedef struct tr_properties {
     const tr_property *items;
     size_t count;
 } tr_properties;
+
+/* Names a state entry: the member who created it, and its key. This struct never grows. */
+typedef struct tr_state_id {
+    uint32_t origin, key;
+} tr_state_id;
 
 typedef struct tr_config {
     uint32_t size;
@@ -122,6 +131,9 @@ typedef struct tr_config {
     void *(*allocate)(void *context, size_t size);
     void (*release)(void *context, void *memory);
     void *allocator_context;
+    /* Only with TR_AUTO_REJOIN. */
+    uint32_t rejoin_silence_ms; /* without a packet, after which the session is lost; 5,000 */
+    uint32_t rejoin_give_up_ms; /* how long the client tries, after each loss; 60,000 */
 } tr_config;
 
 /* Zero stands for the relay's default. */
@@ -133,6 +145,8 @@ typedef struct tr_room_options {
     uint32_t hidden;       /* left out of listings and quick match */
     uint32_t locked;       /* nobody else may join */
     tr_properties properties; /* at creation */
+    uint32_t pinned_host;     /* the first member stays the host, and the room closes when its seat is lost */
+    uint32_t seat_timeout_ms; /* the silence after which a member loses its seat: from 2,000 to the relay's own */
 } tr_room_options;
 
 enum tr_change_field { TR_CHANGE_CAPACITY = 1, TR_CHANGE_EMPTY_TTL = 2, TR_CHANGE_HIDDEN = 4, TR_CHANGE_LOCKED = 8 };
@@ -155,6 +169,8 @@ typedef struct tr_join_request {
     tr_properties properties;       /* the member's own */
     const void *data;               /* for the relay's join hook */
     size_t data_size;
+    const char *seat; /* a ticket: reclaims that seat, in whichever room it is */
+    uint32_t rejoin;  /* reclaims the seat that the client's user has in the room, if it has one */
 } tr_join_request;
 
 typedef struct tr_send_options {
@@ -168,9 +184,10 @@ typedef struct tr_send_options {
 
 typedef struct tr_state_options {
     uint32_t size;
-    uint32_t group;     /* only this group's subscribers see the entry */
-    uint32_t keep;      /* when its owner leaves, the entry passes to the host */
-    uint32_t claimable; /* any member may claim the entry */
+    uint32_t group;      /* only this group's subscribers see the entry */
+    uint32_t keep;       /* when its owner leaves, the entry passes to the host */
+    uint32_t claimable;  /* any member may claim the entry */
+    uint32_t host_owned; /* the entry belongs to whoever is host; keep and claimable then mean nothing */
 } tr_state_options;
 
 typedef struct tr_room {
@@ -179,6 +196,11 @@ typedef struct tr_room {
     uint32_t members, capacity, tick_rate;
     uint32_t hidden, locked, has_password;
     uint32_t self, host, synced; /* 0 in a listing */
+    uint32_t pinned_host;
+    uint32_t seat_timeout_ms; /* 0 for the relay's own */
+    const char *seat;         /* the client's ticket, a secret of at most 64 bytes; "" if it has none */
+    const uint16_t *groups;   /* that the client subscribes to, in ascending order */
+    size_t group_count;
 } tr_room;
 
 typedef struct tr_member {
@@ -207,6 +229,8 @@ typedef struct tr_event {
     const char *cursor; /* of the next page, or "" */
     int32_t request;
     uint32_t rtt_us;
+    const char *seat;  /* the ticket that reclaims the client's seat, or "" */
+    uint32_t rejoined; /* the member has reclaimed its seat, and has missed what was sent meanwhile */
 } tr_event;
 
 /* Zero outside a room. Tick n begins at n seconds over tick_rate. */
@@ -219,7 +243,7 @@ typedef struct tr_clock {
     uint64_t next_send_tick; /* ...this tick */
 } tr_clock;
 
-/* Bytes are of UDP payload. The counts start afresh after a redirect. */
+/* Bytes are of UDP payload. The counts start afresh after a redirect or a rejoin. */
 typedef struct tr_stats {
     uint32_t size;
     uint32_t rtt_us, jitter_us;
@@ -276,7 +300,8 @@ TR_API int tr_write_state(tr_client *client, uint32_t origin, uint32_t key, cons
                           const tr_state_options *options);
 
 /* Requests. Each returns an error, or a positive number that comes back in one TR_EVENT_REPLY.
- * They are carried out in order, and up to 1,024 may be open. Pointers to properties may be NULL. */
+ * They are carried out in order, and up to 1,024 may be open. Pointers to properties may be NULL.
+ * The reason is "unsupported" if the relay is too old for a ticket, a room option or tr_delete_states. */
 TR_API int32_t tr_join(tr_client *client, const char *room); /* creates the room if need be */
 TR_API int32_t tr_join_with(tr_client *client, const tr_join_request *request);
 TR_API int32_t tr_leave(tr_client *client); /* once answered, the relay holds all that was sent reliably */
@@ -290,6 +315,8 @@ TR_API int32_t tr_set_member_properties(tr_client *client, uint32_t member, cons
 TR_API int32_t tr_subscribe(tr_client *client, const uint16_t *groups, size_t count);
 TR_API int32_t tr_unsubscribe(tr_client *client, const uint16_t *groups, size_t count);
 TR_API int32_t tr_delete_state(tr_client *client, uint32_t origin, uint32_t key);
+/* Deletes up to 2,048 entries, passing over those that do not exist. If one is another's, it deletes none. */
+TR_API int32_t tr_delete_states(tr_client *client, const tr_state_id *ids, size_t count);
 TR_API int32_t tr_give_state(tr_client *client, uint32_t origin, uint32_t key, uint32_t to);
 /* Fails with "conflict" if the owner is someone else by then. Write only after it has succeeded. */
 TR_API int32_t tr_claim_state(tr_client *client, uint32_t origin, uint32_t key, uint32_t owner);

@@ -16,12 +16,12 @@ gcc -I"$sdk/include" -g -fno-eliminate-unused-debug-types -aux-info "$work/funct
 		/DW_TAG_/ { tag = $NF }
 		/DW_AT_name/ { name = $NF }
 		tag ~ /enumerator/ && /DW_AT_const_value/ && name ~ /^TR_/ { print "enum " name " " $NF }'
-	# Each field, with its offset and its type. The two structs that never grow also give their size.
+	# Each field, with its offset and its type. The structs that never grow also give their size.
 	sed -n 's/^typedef struct \(tr_[a-z_]*\) {$/char size_of_\1[sizeof(\1)];/p' "$sdk/include/tickrelay.h" >>"$work/abi.c"
 	clang -I"$sdk/include" -fsyntax-only -Xclang -fdump-record-layouts "$work/abi.c" | awk -F ' *[|] *' '
 		/[|] struct / { split($2, words, " "); record = words[2] }
 		record ~ /^tr_/ && /[|]   [a-z]/ { print "field " record " " $1 + 0 " " $2 }
-		record ~ /^tr_propert/ && /sizeof=/ { print "size " record " " $2 }'
+		record ~ /^tr_(propert|state_id)/ && /sizeof=/ { print "size " record " " $2 }'
 } | sort -u >"$work/now"
 
 if comm -23 "$sdk/abi.txt" "$work/now" | grep .; then

@@ -83,7 +83,7 @@ int tr_connect(const char *addresses, const tr_config *config, tr_client **clien
     tr_config own;
     if (client) *client = NULL;
     if (!client || !addresses || !tri_read_sized(&own, sizeof own, config) || !own.allocate != !own.release ||
-        (own.data_size && !own.data) || own.flags > (TR_KEEPALIVE_THREAD | TR_ALLOW_UNPINNED_TOKEN))
+        (own.data_size && !own.data) || own.flags > (TR_KEEPALIVE_THREAD | TR_ALLOW_UNPINNED_TOKEN | TR_AUTO_REJOIN))
         return TR_ERROR_INVALID_ARGUMENT;
     if (sodium_init() < 0 || !tri_network_begin()) return TR_ERROR_SYSTEM;
     tri_allocator allocator = tri_allocator_of(&own);
@@ -229,7 +229,8 @@ int tr_get_relay_key(tr_client *client, char *key, size_t size) {
 
 const char *tr_result_name(int result) {
     static const char *const names[] = {"ok",     "invalid_argument", "out_of_memory", "bad_address",       "unpinned_token", "system",
-                                        "closed", "not_in_room",      "queue_full",    "message_too_large", "not_connected"};
+                                        "closed", "not_in_room",      "queue_full",    "message_too_large", "not_connected",
+                                        "unsupported"};
     if (result >= 0) return names[0];
     return result > -(int)COUNT(names) ? names[-result] : "unknown";
 }

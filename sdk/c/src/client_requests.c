@@ -21,6 +21,8 @@ int32_t tr_join_with(tr_client *client, const tr_join_request *request) {
                          .room = join.room,
                          .code = join.code,
                          .password = join.password,
+                         .seat = join.seat,
+                         .rejoin = join.rejoin != 0,
                          .options = join.options ? &options : NULL,
                          .filter = &join.filter,
                          .properties = &join.properties,
@@ -43,15 +45,20 @@ int32_t tr_set_member_properties(tr_client *client, uint32_t member, const tr_pr
 }
 
 int32_t tr_subscribe(tr_client *client, const uint16_t *groups, size_t count) {
-    return ask(client, ROLE_PLAIN, (tri_ask){.op = "subscribe", .groups = groups, .group_count = count});
+    return ask(client, ROLE_GROUPS, (tri_ask){.op = "subscribe", .groups = groups, .group_count = count});
 }
 
 int32_t tr_unsubscribe(tr_client *client, const uint16_t *groups, size_t count) {
-    return ask(client, ROLE_PLAIN, (tri_ask){.op = "unsubscribe", .groups = groups, .group_count = count});
+    return ask(client, ROLE_GROUPS, (tri_ask){.op = "unsubscribe", .groups = groups, .group_count = count});
 }
 
 int32_t tr_delete_state(tr_client *client, uint32_t origin, uint32_t key) {
     return ask(client, ROLE_FENCE, (tri_ask){.op = "delete_state", .origin = origin, .key = key});
+}
+
+int32_t tr_delete_states(tr_client *client, const tr_state_id *ids, size_t count) {
+    if (count > MAX_DELETED) return TR_ERROR_MESSAGE_TOO_LARGE;
+    return ask(client, ROLE_FENCE, (tri_ask){.op = "delete_states", .entries = ids, .entry_count = count});
 }
 
 int32_t tr_give_state(tr_client *client, uint32_t origin, uint32_t key, uint32_t to) {

@@ -14,15 +14,17 @@ typedef struct {
 
 /* What a client asks. Zero and NULL fields are left out. */
 typedef struct {
-    const char *op, *name, *game, *version, *token, *room, *code, *how, *password, *cursor, *detail;
+    const char *op, *name, *game, *version, *token, *room, *code, *how, *password, *cursor, *detail, *seat;
     tri_binary data, ticket;
     uint32_t id, member, origin, key, limit;
-    bool ban;
+    bool ban, rejoin;
     const tr_room_options *options;
     const tr_room_change *change;
     const tr_properties *filter, *properties, *expect;
     const uint16_t *groups;
     size_t group_count;
+    const tr_state_id *entries;
+    size_t entry_count;
 } tri_ask;
 
 typedef struct tri_block {
@@ -37,9 +39,9 @@ typedef struct {
     size_t footprint;
     bool out_of_memory;
 
-    const char *op, *reason, *detail, *name, *user, *cursor, *address, *room;
+    const char *op, *reason, *detail, *name, *user, *cursor, *address, *room, *seat;
     tri_binary ticket, relay_key;
-    uint32_t id, member, host, origin, key, away;
+    uint32_t id, member, host, origin, key, away, rejoined;
     uint64_t time_us;
     tr_properties properties;
     bool has_info;
@@ -47,6 +49,14 @@ typedef struct {
     const tr_room **rooms;
     size_t room_count;
     tr_limits limits;
+    const uint16_t *groups;
+    size_t group_count;
+
+    /* Only from tri_ask_decode. */
+    const char *password;
+    tri_binary data;
+    uint32_t empty_ttl_ms;
+
     uint8_t raw[];
 } tri_told;
 
@@ -54,6 +64,8 @@ typedef struct {
 bool tri_ask_encode(const tri_ask *ask, tri_writer *w);
 /* Returns TR_OK, TR_ERROR_OUT_OF_MEMORY, or TR_ERROR_INVALID_ARGUMENT for a malformed message. */
 int tri_told_decode(const tri_allocator *allocator, tri_reader body, tri_told **told);
+/* The same for a request of the client's own. It reads only what still matters after the answer. */
+int tri_ask_decode(const tri_allocator *allocator, tri_reader body, tri_told **asked);
 void tri_told_release(tri_told *told);
 
 #endif

@@ -52,7 +52,7 @@ static tr_properties read_properties(tri_told *told, tri_reader *r) {
 }
 
 static void read_info(tri_told *told, tri_reader *r, tr_room *room) {
-    room->name = room->code = room->instance = "";
+    room->name = room->code = room->instance = room->seat = "";
     for (uint64_t fields = tri_unpack(r, PACK_MAP); fields && !r->failed; fields--) {
         const char *key = read_text(r);
         if (is(key, "name")) room->name = read_text(r);
@@ -64,6 +64,8 @@ static void read_info(tri_told *told, tri_reader *r, tr_room *room) {
         else if (is(key, "hidden")) room->hidden = read_flag(r);
         else if (is(key, "locked")) room->locked = read_flag(r);
         else if (is(key, "has_password")) room->has_password = read_flag(r);
+        else if (is(key, "pinned_host")) room->pinned_host = read_flag(r);
+        else if (is(key, "seat_timeout_ms")) room->seat_timeout_ms = read_number(r);
         else if (is(key, "properties")) room->properties = read_properties(told, r);
         else tri_unpack_skip(r);
     }
@@ -81,6 +83,20 @@ static void read_rooms(tri_told *told, tri_reader *r) {
         told->rooms[i] = &rooms[i];
     }
     told->room_count = count;
+}
+
+static void read_groups(tri_told *told, tri_reader *r) {
+    size_t count = (size_t)tri_unpack(r, PACK_ARRAY);
+    if (count > r->left || told->groups) read_fail(r);
+    uint16_t *groups = r->failed ? NULL : allocate_block(told, r, count * sizeof *groups);
+    if (!groups) return;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t group = read_number(r);
+        if (group > UINT16_MAX) read_fail(r);
+        groups[i] = (uint16_t)group;
+    }
+    told->groups = groups;
+    told->group_count = count;
 }
 
 static void read_limits(tri_reader *r, tr_limits *limits) {
@@ -104,7 +120,7 @@ static void read_limits(tri_reader *r, tr_limits *limits) {
     }
 }
 
-static void read_field(tri_told *told, tri_reader *r) {
+static void read_told_field(tri_told *told, tri_reader *r) {
     const char *key = read_text(r);
     if (is(key, "op")) told->op = read_text(r);
     else if (is(key, "id")) told->id = read_number(r);
@@ -115,6 +131,7 @@ static void read_field(tri_told *told, tri_reader *r) {
     else if (is(key, "cursor")) told->cursor = read_text(r);
     else if (is(key, "address")) told->address = read_text(r);
     else if (is(key, "room")) told->room = read_text(r);
+    else if (is(key, "seat")) told->seat = read_text(r);
     else if (is(key, "ticket")) told->ticket = read_binary(r);
     else if (is(key, "relay_key")) told->relay_key = read_binary(r);
     else if (is(key, "member")) told->member = read_number(r);
@@ -122,6 +139,8 @@ static void read_field(tri_told *told, tri_reader *r) {
     else if (is(key, "origin")) told->origin = read_number(r);
     else if (is(key, "key")) told->key = read_number(r);
     else if (is(key, "away")) told->away = read_flag(r);
+    else if (is(key, "rejoined")) told->rejoined = read_flag(r);
+    else if (is(key, "groups")) read_groups(told, r);
     else if (is(key, "time_us")) told->time_us = tri_unpack(r, PACK_UINT);
     else if (is(key, "properties")) told->properties = read_properties(told, r);
     else if (is(key, "rooms")) read_rooms(told, r);
@@ -132,12 +151,30 @@ static void read_field(tri_told *told, tri_reader *r) {
     } else tri_unpack_skip(r);
 }
 
-int tri_told_decode(const tri_allocator *allocator, tri_reader body, tri_told **told) {
+static void read_asked_options(tri_told *asked, tri_reader *r) {
+    for (uint64_t fields = tri_unpack(r, PACK_MAP); fields && !r->failed; fields--) {
+        if (is(read_text(r), "empty_ttl_ms")) asked->empty_ttl_ms = read_number(r);
+        else tri_unpack_skip(r);
+    }
+}
+
+static void read_asked_field(tri_told *asked, tri_reader *r) {
+    const char *key = read_text(r);
+    if (is(key, "op")) asked->op = read_text(r);
+    else if (is(key, "id")) asked->id = read_number(r);
+    else if (is(key, "groups")) read_groups(asked, r);
+    else if (is(key, "password")) asked->password = read_text(r);
+    else if (is(key, "data")) asked->data = read_binary(r);
+    else if (is(key, "options")) read_asked_options(asked, r);
+    else tri_unpack_skip(r);
+}
+
+static int decode(const tri_allocator *allocator, tri_reader body, void (*read_field)(tri_told *, tri_reader *), tri_told **told) {
     tri_told *t = tri_allocate(allocator, sizeof *t + body.left);
     if (!t) return TR_ERROR_OUT_OF_MEMORY;
     t->allocator = allocator;
     t->footprint = sizeof *t + body.left;
-    t->op = t->reason = t->detail = t->name = t->user = t->cursor = t->address = t->room = "";
+    t->op = t->reason = t->detail = t->name = t->user = t->cursor = t->address = t->room = t->seat = t->password = "";
     memcpy(t->raw, body.at, body.left);
     tri_reader r = reader_of(t->raw, body.left);
     for (uint64_t fields = tri_unpack(&r, PACK_MAP); fields && !r.failed; fields--) read_field(t, &r);
@@ -148,6 +185,14 @@ int tri_told_decode(const tri_allocator *allocator, tri_reader body, tri_told **
     int result = t->out_of_memory ? TR_ERROR_OUT_OF_MEMORY : TR_ERROR_INVALID_ARGUMENT;
     tri_told_release(t);
     return result;
+}
+
+int tri_told_decode(const tri_allocator *allocator, tri_reader body, tri_told **told) {
+    return decode(allocator, body, read_told_field, told);
+}
+
+int tri_ask_decode(const tri_allocator *allocator, tri_reader body, tri_told **asked) {
+    return decode(allocator, body, read_asked_field, asked);
 }
 
 void tri_told_release(tri_told *told) {

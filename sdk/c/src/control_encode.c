@@ -63,6 +63,8 @@ static void put_options(map *outer, const tr_room_options *options) {
     put(&m, "hidden", PACK_BOOL, options->hidden != 0);
     put(&m, "locked", PACK_BOOL, options->locked != 0);
     put_properties(&m, "properties", &options->properties);
+    put(&m, "pinned_host", PACK_BOOL, options->pinned_host != 0);
+    put(&m, "seat_timeout_ms", PACK_UINT, options->seat_timeout_ms);
     outer->invalid |= m.invalid;
 }
 
@@ -74,6 +76,15 @@ static void put_change(map *outer, const tr_room_change *change) {
     put_if(&m, change->fields & TR_CHANGE_EMPTY_TTL, "empty_ttl_ms", PACK_UINT, change->empty_ttl_ms);
     put_if(&m, change->fields & TR_CHANGE_HIDDEN, "hidden", PACK_BOOL, change->hidden != 0);
     put_if(&m, change->fields & TR_CHANGE_LOCKED, "locked", PACK_BOOL, change->locked != 0);
+}
+
+static void put_entries(map *m, const tr_state_id *ids, size_t count) {
+    if (!put_length(m, "entries", PACK_ARRAY, ids, 2 * count)) return;
+    for (size_t i = 0; i < count; i++) {
+        m->invalid |= ids[i].origin > INT32_MAX;
+        tri_pack(m->w, PACK_UINT, ids[i].origin);
+        tri_pack(m->w, PACK_UINT, ids[i].key);
+    }
 }
 
 bool tri_ask_encode(const tri_ask *ask, tri_writer *w) {
@@ -90,6 +101,8 @@ bool tri_ask_encode(const tri_ask *ask, tri_writer *w) {
     put_text(&m, "room", ask->room);
     put_text(&m, "code", ask->code);
     put_text(&m, "password", ask->password);
+    put_text(&m, "seat", ask->seat);
+    put(&m, "rejoin", PACK_BOOL, ask->rejoin);
     put_text(&m, "how", ask->how);
     put_options(&m, ask->options);
     put_change(&m, ask->change);
@@ -104,5 +117,6 @@ bool tri_ask_encode(const tri_ask *ask, tri_writer *w) {
         for (size_t i = 0; i < ask->group_count; i++) tri_pack(w, PACK_UINT, ask->groups[i]);
     put(&m, "origin", PACK_UINT, ask->origin);
     put(&m, "key", PACK_UINT, ask->key);
+    put_entries(&m, ask->entries, ask->entry_count);
     return !m.invalid;
 }

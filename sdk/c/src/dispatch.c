@@ -10,11 +10,7 @@ static void take_limit(uint32_t *limit, uint32_t told, uint32_t most) {
     if (told) *limit = MIN(told, most);
 }
 
-static uint32_t on_reply(tri_session *s, tri_told *told) {
-    enum tri_role role;
-    if (!tri_request_answered(s, told->id, &role)) return IGNORED;
-    if (role == ROLE_JOIN) s->redirects = 0;
-    if (role != ROLE_CONNECT) return TR_EVENT_REPLY;
+static uint32_t on_connect_reply(tri_session *s, const tri_told *told) {
     if (*told->reason) {
         tri_end(s, told->reason, told->detail);
         return IGNORED;
@@ -29,9 +25,35 @@ static uint32_t on_reply(tri_session *s, tri_told *told) {
     take_limit(&s->limits.unreliable_ms, told->limits.unreliable_ms, UINT32_MAX);
     tri_budget_limit(&s->flight.budget, s->limits.upload_rate);
     s->connected = true;
+    tri_rejoin_ask(s);
     if (s->announced) return IGNORED;
     s->announced = true;
     return TR_EVENT_CONNECTED;
+}
+
+/* The reply does not name the groups, so the request takes its place and carries them to the view. */
+static uint32_t on_groups_changed(tri_session *s, const tri_item *request) {
+    tri_told *asked = tri_request_recall(s, request);
+    if (asked) tri_event_add_told(s, TR_EVENT_REPLY, asked);
+    return IGNORED;
+}
+
+static uint32_t on_join_refused(tri_session *s, const tri_told *told) {
+    s->redirects = 0;
+    if (told->id != s->rejoin.request) return TR_EVENT_REPLY;
+    tri_rejoin_refused(s, told);
+    return IGNORED;
+}
+
+static uint32_t on_reply(tri_session *s, tri_told *told) {
+    tri_item *request = tri_request_answered(s, told->id);
+    if (!request) return IGNORED;
+    uint32_t event = TR_EVENT_REPLY;
+    if (request->role == ROLE_CONNECT) event = on_connect_reply(s, told);
+    else if (request->role == ROLE_JOIN) event = on_join_refused(s, told);
+    else if (request->role == ROLE_GROUPS && !*told->reason) event = on_groups_changed(s, request);
+    tri_item_release(s, request);
+    return event;
 }
 
 static uint32_t on_left(tri_session *s, tri_told *told) {
@@ -42,7 +64,7 @@ static uint32_t on_left(tri_session *s, tri_told *told) {
 }
 
 static uint32_t on_joined(tri_session *s, tri_told *told) {
-    if (!told->member || !told->info.tick_rate || told->info.tick_rate > MAX_TICK_RATE) {
+    if (!told->member || !told->info.tick_rate || told->info.tick_rate > MAX_TICK_RATE || strlen(told->seat) > MAX_SEAT) {
         tri_malformed(s, "joined");
         return IGNORED;
     }
@@ -57,10 +79,13 @@ static uint32_t on_joined(tri_session *s, tri_told *told) {
     tri_mirror_add_member(s, told->member);
     tri_timing_joined(s, told->time_us);
 
-    enum tri_role role;
-    uint32_t id = told->id;
+    tri_item *request = tri_request_answered(s, told->id);
+    bool game_asked = request && request->request != s->rejoin.request;
+    tri_rejoin_joined(s, game_asked ? request : NULL);
+    tri_rejoin_observe(s, TR_EVENT_JOINED, told);
     tri_event_add_told(s, TR_EVENT_JOINED, told);
-    if (tri_request_answered(s, id, &role)) tri_event_add_reply(s, id, "", 0);
+    if (game_asked) tri_event_add_reply(s, request->request, "", 0);
+    if (request) tri_item_release(s, request);
     return KEPT;
 }
 
@@ -99,8 +124,7 @@ static uint32_t on_redirect(tri_session *s, tri_told *told) {
         s->redirect = told;
         s->phase = PHASE_REDIRECTED;
         s->farewell = true;
-        tri_event *left = s->mirror.self ? tri_event_add(s, TR_EVENT_LEFT, NULL, 0) : NULL;
-        if (left) left->event.reason = "redirected";
+        if (s->mirror.self) tri_event_add_left(s, "redirected", "");
         tri_mirror_clear(s);
         return KEPT;
     }
@@ -142,6 +166,7 @@ void tri_dispatch(tri_session *s, tri_reader body) {
         event = ops[i].handle ? ops[i].handle(s, told) : ops[i].event;
         break;
     }
+    if (event == TR_EVENT_ROOM_CHANGED || event == TR_EVENT_MEMBER_CHANGED) tri_rejoin_observe(s, event, told);
     if (event == IGNORED) tri_told_release(told);
     else if (event != KEPT) tri_event_add_told(s, event, told);
 }

@@ -5,7 +5,7 @@ enum { WINDOW_BYTES = 2 << 20, MOST_BYTES = 256 << 20 };
 
 static void blank(tr_event *event, uint32_t type) {
     event->type = type;
-    event->name = event->user = event->reason = event->detail = event->cursor = "";
+    event->name = event->user = event->reason = event->detail = event->cursor = event->seat = "";
     event->data = (const uint8_t *)"";
 }
 
@@ -51,6 +51,8 @@ void tri_event_add_told(tri_session *s, uint32_t type, tri_told *told) {
     e->rooms = told->rooms;
     e->room_count = told->room_count;
     e->cursor = told->cursor;
+    e->seat = told->seat;
+    e->rejoined = told->rejoined;
     if (type == TR_EVENT_REPLY) e->request = (int32_t)told->id;
 }
 
@@ -60,6 +62,15 @@ void tri_event_add_reply(tri_session *s, uint32_t request, const char *reason, t
     event->event.request = (int32_t)request;
     event->event.reason = reason;
     event->event.rtt_us = (uint32_t)rtt;
+}
+
+void tri_event_add_left(tri_session *s, const char *reason, const char *detail) {
+    tri_event *event = tri_event_add(s, TR_EVENT_LEFT, (const uint8_t *)detail, strlen(detail));
+    if (!event) return;
+    blank(&event->event, TR_EVENT_LEFT);
+    event->event.data_size = 0;
+    event->event.reason = reason;
+    event->event.detail = (const char *)event->data;
 }
 
 /* Frees the event that was read last, and makes the oldest one current. */
@@ -91,14 +102,14 @@ const tr_event *tri_event_next(tri_session *s) {
     events->read_at = s->now;
     const tri_event *event = advance(s);
     for (; event && is_stale(s, event); event = advance(s)) s->dropped++;
-    if (event && tri_view_apply(s, event)) return &event->event;
+    if (event && tri_view_apply(&s->view, event->event.type, event->told)) return &event->event;
     if (event) {
         tri_out_of_memory(s);
         tri_events_clear(s);
     }
     if (s->phase != PHASE_ENDED || events->closed_read) return NULL;
     events->closed_read = true;
-    tri_view_clear(s);
+    tri_view_clear(&s->view);
     blank(&events->closed, TR_EVENT_CLOSED);
     events->closed.reason = s->reason;
     events->closed.detail = s->detail;

@@ -3,6 +3,7 @@
 #include <sodium.h>
 
 enum { EPHEMERAL_AT = 5, PARAMS_AT = 37, PARAMS_SIZE = 6, COOKIE_AT = 43, COOKIE_SIZE = 16, ECHO_SIZE = 16 };
+enum { FEATURES_SIZE = 4 };
 
 typedef struct {
     uint8_t hash[32], chain[32], key[32];
@@ -47,7 +48,7 @@ static bool decrypt(noise *n, tri_reader sealed, uint8_t *plain) {
     return true;
 }
 
-void tri_handshake_begin(tri_handshake *handshake, const uint8_t secret[KEY_SIZE]) {
+void tri_handshake_begin(tri_handshake *handshake, const uint8_t secret[KEY_SIZE], uint32_t features) {
     uint8_t ephemeral[KEY_SIZE];
     memset(handshake, 0, sizeof *handshake);
     memcpy(handshake->secret, secret, KEY_SIZE);
@@ -57,7 +58,7 @@ void tri_handshake_begin(tri_handshake *handshake, const uint8_t secret[KEY_SIZE
     write_bytes(&w, "TR", 2);
     write_le(&w, PROTOCOL_VERSION, 2);
     write_bytes(&w, ephemeral, KEY_SIZE);
-    write_le(&w, 0, 4);
+    write_le(&w, features, FEATURES_SIZE);
     write_le(&w, MAX_DATAGRAM, 2);
 }
 
@@ -114,6 +115,8 @@ bool tri_handshake_welcome(const tri_handshake *handshake, tri_reader datagram, 
         memcpy(keys->relay, relay, KEY_SIZE);
         memcpy(keys->id, payload, sizeof keys->id);
         memcpy(keys->reset_token, payload + sizeof keys->id, sizeof keys->reset_token);
+        tri_reader params = reader_of(payload + sizeof keys->id + sizeof keys->reset_token, PARAMS_SIZE);
+        keys->features = (uint32_t)read_le(&params, FEATURES_SIZE);
     }
     sodium_memzero(&n, sizeof n);
     return valid;

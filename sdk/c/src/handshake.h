@@ -13,9 +13,10 @@ typedef struct {
 typedef struct {
     uint8_t send[KEY_SIZE], receive[KEY_SIZE], relay[KEY_SIZE];
     uint8_t id[8], reset_token[16];
+    uint32_t features; /* the relay's */
 } tri_keys;
 
-void tri_handshake_begin(tri_handshake *handshake, const uint8_t secret[KEY_SIZE]);
+void tri_handshake_begin(tri_handshake *handshake, const uint8_t secret[KEY_SIZE], uint32_t features);
 /* Each of these returns false, and changes nothing, unless the datagram is a valid one of its type. */
 bool tri_handshake_retry(tri_handshake *handshake, tri_reader datagram);
 bool tri_handshake_refusal(const tri_handshake *handshake, tri_reader datagram, tri_reader *reason);

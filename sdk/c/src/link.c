@@ -6,7 +6,9 @@
 #define ENDPOINT_TURN SECOND      /* for each IP address of a name that has several */
 #define MOVE_AFTER (2 * SECOND)   /* without an answer; then the network may have changed */
 #define STALL (250 * MILLISECOND) /* between polls, after which arrival times mean nothing */
+#define REJOIN_PAUSE (250 * MILLISECOND)
 
+enum { TRIES_PER_ADDRESS = 8 };              /* while it says to try again; the next may be the dead one */
 enum { MAX_BATCH = 2048, FLUSH_EVERY = 64 }; /* datagrams in one pump */
 
 static void transmit(void *context, const uint8_t *datagram, size_t size) {
@@ -41,7 +43,16 @@ void tri_link_init(tri_link *link) {
     next_address(link);
 }
 
-static bool has_next_address(const tri_link *link) { return !link->session.announced && link->next_address < link->address_count; }
+static bool has_next_address(const tri_link *link) {
+    if (link->session.rejoin.active) return link->address_count > 1;
+    return !link->session.announced && link->next_address < link->address_count;
+}
+
+static void forget_redirects(tri_session *s) {
+    tri_told_release(s->redirect);
+    s->redirect = NULL;
+    s->redirects = 0;
+}
 
 static void restart(tri_link *link) {
     tri_session_restart(&link->session);
@@ -52,16 +63,42 @@ static void restart(tri_link *link) {
 static void fall_back(tri_link *link) {
     static const char *const reasons[] = {"unreachable", "relay_full", "address_limit", "shutdown"};
     tri_session *s = &link->session;
-    if (!has_next_address(link) || s->close_by || s->now >= link->deadline) return;
+    if (s->rejoin.active || !has_next_address(link) || s->close_by || s->now >= link->deadline) return;
     for (size_t i = 0; i < COUNT(reasons); i++) {
         if (strcmp(s->reason, reasons[i]) != 0) continue;
-        tri_told_release(s->redirect);
-        s->redirect = NULL;
-        s->redirects = 0;
+        forget_redirects(s);
         next_address(link);
         restart(link);
         return;
     }
+}
+
+/* A rejoin begins at the address that the client had, where its seat most likely is, and then goes round. */
+static void turn_address(tri_link *link) {
+    const tri_session *s = &link->session;
+    link->tries++;
+    if (strcmp(s->reason, "try_again") == 0 && link->tries < TRIES_PER_ADDRESS) return;
+    link->tries = 0;
+    link->next_address = link->next_address % link->address_count + 1;
+}
+
+/* The pause is random, so that a relay's clients do not all return at once. */
+static void redial(tri_link *link) {
+    tri_session *s = &link->session;
+    tri_time pause = randombytes_uniform((uint32_t)REJOIN_PAUSE);
+    if (s->rejoin.active) {
+        pause += REJOIN_PAUSE;
+        turn_address(link);
+    } else {
+        link->tries = 0;
+    }
+    forget_redirects(s);
+    tri_rejoin_restart(s);
+    link->sent_before = link->received_before = 0;
+    tri_time patience = MIN(link->connect_timeout / (tri_time)link->address_count, s->rejoin.give_up_at - s->now);
+    begin_target(link, pause + patience);
+    link->dial_at = s->now + pause;
+    s->target = s->origin = link->addresses[link->next_address - 1];
 }
 
 static void give_up(tri_link *link, const char *why) {
@@ -83,7 +120,7 @@ static void try_endpoint(tri_link *link) {
     link->socket_failed = link->socket == NO_SOCKET;
     link->opened_at = link->session.now;
     randombytes_buf(secret, sizeof secret);
-    tri_session_begin(&link->session, secret);
+    tri_session_begin(&link->session, secret, OWN_FEATURES);
     sodium_memzero(secret, sizeof secret);
 }
 
@@ -157,6 +194,7 @@ void tri_link_pump(tri_link *link) {
         link->give_up_at += away - STALL;
         link->deadline += away - STALL;
         if (s->unanswered_since) s->unanswered_since += away - STALL;
+        tri_rejoin_paused(s, away - STALL);
     }
     link->pumped_at = s->now;
     receive(link);
@@ -166,12 +204,13 @@ void tri_link_pump(tri_link *link) {
         restart(link);
     }
     if (s->phase == PHASE_HANDSHAKE) watch_handshake(link);
-    if (s->phase == PHASE_IDLE) resolve_target(link);
+    if (s->phase == PHASE_IDLE && s->now >= link->dial_at) resolve_target(link);
     if (s->phase == PHASE_LIVE && s->unanswered_since &&
         s->now - MAX(s->unanswered_since, link->opened_at) > MOVE_AFTER + 2 * s->flight.rtt)
         tri_link_move(link);
     tri_session_flush(s);
     if (s->phase == PHASE_ENDED && !s->events.closed_read) fall_back(link);
+    if (tri_rejoin_is_due(s)) redial(link);
     if (s->phase == PHASE_ENDED) tri_link_close(link);
     measure_rates(link);
 }

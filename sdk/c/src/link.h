@@ -12,6 +12,8 @@ typedef struct {
     size_t address_count, next_address;
     tri_time connect_timeout;
     tri_time deadline, give_up_at; /* for all the addresses, and for the target */
+    tri_time dial_at;              /* the end of the pause before a rejoin's next try */
+    unsigned tries;                /* of a rejoin, at the current address */
     tri_lookup *lookup;
     tri_endpoints endpoints;
     size_t current, failures; /* among the target's endpoints */

@@ -10,7 +10,7 @@ enum {
 typedef struct {
     tri_item *waiting;
     uint16_t group;
-    uint8_t flags; /* 0 without options */
+    uint16_t flags; /* 0 without options */
 } written;
 
 void tri_outbox_init(tri_session *s) {
@@ -114,16 +114,21 @@ static int place_write(tri_session *s, written *entry, size_t size) {
     return TR_OK;
 }
 
+static uint16_t flags_of(const tr_state_options *options) {
+    return (uint16_t)(STATE_GROUP | (options->keep ? STATE_KEEP : 0) | (options->claimable ? STATE_CLAIMABLE : 0) |
+                      (options->host_owned ? STATE_HOST_OWNED : 0));
+}
+
 int tri_outbox_write(tri_session *s, uint64_t id, tri_binary data, const tr_state_options *options) {
     if (id >> 32 > INT32_MAX || (options && options->group > UINT16_MAX)) return TR_ERROR_INVALID_ARGUMENT;
     if (data.size > s->limits.state_value) return TR_ERROR_MESSAGE_TOO_LARGE;
     int result = check_open(s);
     if (result != TR_OK) return result;
+    if (options && options->host_owned && !relay_has_seats(s)) return TR_ERROR_UNSUPPORTED;
     written *entry = tri_table_add(&s->outbox.written, id);
     if (!entry) return TR_ERROR_OUT_OF_MEMORY;
     uint16_t group = options ? (uint16_t)options->group : entry->group;
-    uint8_t flags = entry->flags;
-    if (options) flags = STATE_GROUP | (options->keep ? STATE_KEEP : 0) | (options->claimable ? STATE_CLAIMABLE : 0);
+    uint16_t flags = options ? flags_of(options) : entry->flags;
 
     uint8_t name[16];
     tri_writer head = writer_of(name, sizeof name);
@@ -146,9 +151,12 @@ int tri_outbox_write(tri_session *s, uint64_t id, tri_binary data, const tr_stat
     return TR_OK;
 }
 
-void tri_outbox_fence(tri_session *s, tri_item *request) {
+void tri_outbox_fence(tri_session *s, tri_item *request, const tri_ask *ask) {
     request->order = s->outbox.fence_order = ++s->outbox.order;
-    tri_table_remove(&s->outbox.written, request->state_id);
+    tri_table_remove(&s->outbox.written, state_id(ask->origin, ask->key));
+    if (!relay_has_seats(s)) return; /* delete_states will be refused */
+    for (size_t i = 0; i < ask->entry_count; i++)
+        tri_table_remove(&s->outbox.written, state_id(ask->entries[i].origin, ask->entries[i].key));
 }
 
 void tri_outbox_forget_options(tri_session *s, uint64_t id) {

@@ -67,6 +67,7 @@ static bool send_part(tri_session *s, tri_item *item, uint64_t after, uint64_t f
 
 static bool send_request(tri_session *s) {
     tri_outbox *out = &s->outbox;
+    tri_requests_refuse_unsupported(s);
     tri_item *item = s->requests.waiting.first;
     if (!tri_request_may_go(s) || !has_unit_room(s, item)) return false;
     uint64_t floor = item->role >= ROLE_JOIN ? s->flight.next_unit - 1 : out->fence_unit;

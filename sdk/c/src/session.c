@@ -46,6 +46,8 @@ int tri_session_init(tri_session *s, const tr_config *config) {
     s->allocator = tri_allocator_of(config);
     s->send_queue = config->send_queue ? config->send_queue : DEFAULT_SEND_QUEUE;
     s->timely = true;
+    s->view.allocator = &s->allocator;
+    tri_rejoin_init(s, config);
     tri_mirror_init(s);
     reset_connection(s);
     tri_writer w = writer_of(NULL, MAX_REQUEST);
@@ -65,7 +67,8 @@ void tri_session_free(tri_session *s) {
     tri_requests_clear(s);
     tri_mirror_clear(s);
     tri_events_clear(s);
-    tri_view_clear(s);
+    tri_view_clear(&s->view);
+    tri_rejoin_free(s);
     tri_told_release(s->redirect);
     tri_release(&s->allocator, s->identity);
     sodium_memzero(&s->keys, sizeof s->keys);
@@ -107,8 +110,8 @@ void tri_session_close(tri_session *s) {
     if (!s->close_by) s->close_by = s->now + LINGER;
 }
 
-void tri_session_begin(tri_session *s, const uint8_t secret[KEY_SIZE]) {
-    tri_handshake_begin(&s->handshake, secret);
+void tri_session_begin(tri_session *s, const uint8_t secret[KEY_SIZE], uint32_t features) {
+    tri_handshake_begin(&s->handshake, secret, features);
     s->phase = PHASE_HANDSHAKE;
     s->hello_at = s->now;
     s->doubt_at = 0;
@@ -119,7 +122,8 @@ void tri_session_restart(tri_session *s) {
     reset_connection(s);
     s->connect.ticket = s->redirect ? s->redirect->ticket : (tri_binary){NULL, 0};
     int32_t result = tri_requests_restart(s);
-    if (result == TR_OK && s->redirect && *s->redirect->room && !s->requests.switching) {
+    bool knows_its_room = s->requests.switching || s->rejoin.active;
+    if (result == TR_OK && s->redirect && *s->redirect->room && !knows_its_room) {
         result = tri_request(s, &(tri_ask){.op = "join", .room = s->redirect->room}, ROLE_JOIN);
     }
     if (result < 0) tri_end(s, tr_result_name(result), "could not go on to another relay");
@@ -188,9 +192,10 @@ static void flush_handshake(tri_session *s) {
 
 static void check_end(tri_session *s) {
     bool settled = tri_outbox_is_empty(s) && !s->requests.waiting.first && s->flight.first_unit == s->flight.next_unit;
+    bool silent = s->now - s->heard_at >= s->limits.timeout_ms * MILLISECOND || tri_rejoin_is_silent(s);
     if (s->close_by && settled) tri_end(s, "left", "");
     else if (s->close_by && s->now >= s->close_by) tri_end(s, "timeout", "the relay did not take all that was sent");
-    else if (s->now - s->heard_at >= s->limits.timeout_ms * MILLISECOND) tri_end(s, "timeout", "the relay fell silent");
+    else if (silent) tri_end(s, "timeout", "the relay fell silent");
     else if (s->flight.next_packet - s->flight.acknowledged >= MAX_UNACKNOWLEDGED)
         tri_end(s, "timeout", "the relay acknowledges nothing");
 }
@@ -222,8 +227,15 @@ static void flush_live(tri_session *s) {
     tri_draft_send(s);
 }
 
+/* The relay keeps the seat of a client that closes with "timeout", and only of such a one. */
+static const char *farewell_reason(const tri_session *s) {
+    if (s->phase == PHASE_REDIRECTED) return "redirected";
+    if (s->close_by && strcmp(s->reason, "timeout") == 0) return "left";
+    return tri_rejoin_is_due(s) ? "timeout" : s->reason;
+}
+
 static void say_farewell(tri_session *s) {
-    const char *reason = s->phase == PHASE_REDIRECTED ? "redirected" : s->reason;
+    const char *reason = farewell_reason(s);
     uint8_t body[2 + sizeof s->reason + sizeof s->detail];
     tri_writer w = writer_of(body, sizeof body);
     write_u8(&w, SIGNAL_CLOSE);

@@ -19,8 +19,8 @@ enum tri_phase {
     PHASE_ENDED
 };
 
-/* How a request is ordered against other data. */
-enum tri_role { ROLE_PLAIN, ROLE_CONNECT, ROLE_JOIN, ROLE_LEAVE, ROLE_FENCE };
+/* How a request is ordered against other data, and what its answer changes. */
+enum tri_role { ROLE_PLAIN, ROLE_GROUPS, ROLE_CONNECT, ROLE_JOIN, ROLE_LEAVE, ROLE_FENCE };
 
 /* A message, a write or a request that waits to be sent. */
 typedef struct tri_item {
@@ -34,7 +34,7 @@ typedef struct tri_item {
     tri_time queued_at;
     uint32_t cost, request;
     uint8_t kind, role;
-    bool prompt;
+    bool prompt, needs_seats;
     uint8_t *body; /* a whole frame's: the channel if it has one, and one entry */
 } tri_item;
 
@@ -126,10 +126,24 @@ typedef struct {
 } tri_events;
 
 typedef struct {
+    const tri_allocator *allocator;
     tr_room room; /* self is 0 outside one */
     tr_member *members;
     size_t capacity;
 } tri_view;
+
+typedef struct {
+    bool enabled;
+    tri_time silence, give_up;
+    tri_view last;   /* the room and the client's own member, as of the latest packet; it outlasts the session */
+    tri_told *terms; /* of the game's join: its password, its data and its empty_ttl_ms */
+    bool active;     /* from a loss until the client is in a room */
+    const char *loss; /* its reason */
+    bool seat_is_gone;
+    uint32_t request; /* the client's own join, or 0 */
+    tri_time give_up_at;
+    tri_time quiet_from; /* silence counts from here or from the latest packet, whichever is later */
+} tri_rejoin;
 
 typedef struct {
     uint8_t data[MAX_DATAGRAM + 2]; /* the last frame's length is taken out before sealing */
@@ -177,15 +191,17 @@ typedef struct {
     tri_mirror mirror;
     tri_timing timing;
     tri_events events;
-    tri_view view;
+    tri_view view; /* only the game's own calls change it, so its pointers are safe from the keepalive thread */
+    tri_rejoin rejoin;
 } tri_session;
 
 static inline uint64_t state_id(uint32_t origin, uint32_t key) { return (uint64_t)origin << 32 | key; }
+static inline bool relay_has_seats(const tri_session *s) { return s->keys.features & FEATURE_SEATS; }
 
 /* session.c: the life of a session. `now` is always above 0. */
 int tri_session_init(tri_session *s, const tr_config *config); /* s is zeroed; call tri_session_free either way */
 void tri_session_free(tri_session *s);
-void tri_session_begin(tri_session *s, const uint8_t secret[KEY_SIZE]);
+void tri_session_begin(tri_session *s, const uint8_t secret[KEY_SIZE], uint32_t features);
 void tri_session_receive(tri_session *s, uint8_t *datagram, size_t size);
 void tri_session_flush(tri_session *s);
 void tri_session_moved(tri_session *s, bool new_address);
@@ -225,19 +241,33 @@ bool tri_mirror_superseded(const tri_session *s, const tri_event *event);
 tri_event *tri_event_add(tri_session *s, uint32_t type, const uint8_t *data, size_t size); /* NULL if it ended */
 void tri_event_add_told(tri_session *s, uint32_t type, tri_told *told);                    /* takes told */
 void tri_event_add_reply(tri_session *s, uint32_t request, const char *reason, tri_time rtt);
+void tri_event_add_left(tri_session *s, const char *reason, const char *detail); /* copies only the detail */
 const tr_event *tri_event_next(tri_session *s);
 uint16_t tri_events_window(const tri_session *s);
 void tri_events_clear(tri_session *s);
 
-/* view.c: the room as of the last event read. */
-bool tri_view_apply(tri_session *s, const tri_event *event); /* false if memory is out */
+/* view.c: a room as of some event. */
+bool tri_view_apply(tri_view *view, uint32_t type, const tri_told *told); /* false if memory is out */
 tr_member *tri_view_member(tri_view *view, uint32_t id);
-void tri_view_clear(tri_session *s);
+void tri_view_clear(tri_view *view);
+
+/* rejoin.c: the way back into a room after the session is lost. */
+void tri_rejoin_init(tri_session *s, const tr_config *config);
+void tri_rejoin_free(tri_session *s);
+void tri_rejoin_observe(tri_session *s, uint32_t type, const tri_told *told);
+void tri_rejoin_joined(tri_session *s, const tri_item *request); /* request may be NULL */
+void tri_rejoin_ask(tri_session *s);                             /* once connected */
+void tri_rejoin_refused(tri_session *s, const tri_told *reply);
+void tri_rejoin_paused(tri_session *s, tri_time pause);
+bool tri_rejoin_is_silent(const tri_session *s);
+bool tri_rejoin_is_due(const tri_session *s); /* whether the session has ended, and another is to follow */
+void tri_rejoin_restart(tri_session *s);
 
 /* timing.c: pings, echoes and the room's clock. */
 void tri_timing_flush(tri_session *s);
 void tri_timing_pong(tri_session *s, tri_reader payload, bool current);
 int32_t tri_timing_echo(tri_session *s, uint32_t size);
+void tri_timing_fail_echoes(tri_session *s, const char *reason);
 void tri_timing_joined(tri_session *s, uint64_t room_time);
 void tri_timing_read(tri_session *s, tr_clock *clock);
 
@@ -252,7 +282,7 @@ void tri_draft_send(tri_session *s);
 void tri_outbox_init(tri_session *s);
 int tri_outbox_send(tri_session *s, uint32_t mode, uint32_t channel, tri_binary data, const tr_send_options *options);
 int tri_outbox_write(tri_session *s, uint64_t id, tri_binary data, const tr_state_options *options);
-void tri_outbox_fence(tri_session *s, tri_item *request);
+void tri_outbox_fence(tri_session *s, tri_item *request, const tri_ask *ask);
 void tri_outbox_forget_options(tri_session *s, uint64_t id);
 void tri_outbox_pop(tri_session *s, tri_queue *queue);
 void tri_outbox_credit(tri_session *s, tri_reader body);
@@ -269,8 +299,12 @@ tri_item *tri_queue_pop(tri_queue *queue);
 int32_t tri_request(tri_session *s, tri_ask *ask, enum tri_role role);
 uint32_t tri_request_id(tri_session *s);
 bool tri_request_may_go(const tri_session *s);
-bool tri_request_answered(tri_session *s, uint32_t id, enum tri_role *role);
-int tri_requests_restart(tri_session *s); /* puts connect first, and then all that is unanswered */
+tri_item *tri_request_answered(tri_session *s, uint32_t id);           /* the caller releases it; NULL if none */
+tri_told *tri_request_recall(tri_session *s, const tri_item *request); /* NULL if it ended */
+void tri_requests_refuse_unsupported(tri_session *s);
+bool tri_requests_include(const tri_session *s, enum tri_role role);
+int tri_requests_restart(tri_session *s); /* puts connect first, and then all that the game has asked in vain */
+void tri_requests_fail(tri_session *s, const char *reason);
 void tri_requests_clear(tri_session *s);
 
 /* schedule.c: turns what waits into frames, as far as the budget and the credit allow. */

@@ -41,6 +41,13 @@ int32_t tri_timing_echo(tri_session *s, uint32_t size) {
     return TR_ERROR_QUEUE_FULL;
 }
 
+void tri_timing_fail_echoes(tri_session *s, const char *reason) {
+    for (tri_ping *echo = s->timing.echoes; echo < s->timing.echoes + COUNT(s->timing.echoes); echo++) {
+        if (echo->open) tri_event_add_reply(s, (uint32_t)echo->request, reason, 0);
+        echo->open = false;
+    }
+}
+
 static tri_ping *close_ping(tri_ping *pings, size_t count, uint32_t token) {
     for (tri_ping *ping = pings; ping < pings + count; ping++) {
         if (!ping->open || !ping->sent || ping->token != token) continue;

@@ -41,6 +41,12 @@ static void test_sized_structs(const char *address) {
     later.from_a_later_release = 0;
     CHECK(tr_connect(address, &later.config, &client) == TR_OK);
 
+    tr_join_request released; // what lies beyond its size is not read
+    memset(&released, 0xff, sizeof released);
+    memset(&released, 0, offsetof(tr_join_request, seat));
+    released.size = offsetof(tr_join_request, seat);
+    CHECK(tr_join_with(client, &released) > 0);
+
     tr_limits earlier;
     TR_INIT(earlier);
     earlier.size = offsetof(tr_limits, state_keys);
@@ -69,6 +75,10 @@ static void test_calls(const char *address) {
     CHECK(tr_configure(client, &unnamed) == TR_ERROR_INVALID_ARGUMENT);
     CHECK(tr_subscribe(client, nullptr, 1) == TR_ERROR_INVALID_ARGUMENT);
     CHECK(tr_join(client, std::string(40000, 'a').c_str()) == TR_ERROR_MESSAGE_TOO_LARGE);
+    const tr_state_id beyond = {UINT32_MAX, 0};
+    CHECK(tr_delete_states(client, nullptr, 1) == TR_ERROR_INVALID_ARGUMENT);
+    CHECK(tr_delete_states(client, &beyond, 1) == TR_ERROR_INVALID_ARGUMENT);
+    CHECK(tr_delete_states(client, &beyond, 2049) == TR_ERROR_MESSAGE_TOO_LARGE);
     CHECK(tr_move(client) == TR_ERROR_NOT_CONNECTED);
     int open = 0;
     while (open < 2000 && tr_leave(client) > 0) open++;

@@ -24,6 +24,16 @@ const char *describe_properties(tr_properties properties) {
     return text;
 }
 
+const char *describe_groups(const tr_room *room) {
+    static char text[1 << 16];
+    text[0] = 0;
+    for (size_t i = 0; i < room->group_count; i++) {
+        size_t used = strlen(text);
+        (void)snprintf(text + used, sizeof text - used, "%s%u", i ? "," : "", (unsigned)room->groups[i]);
+    }
+    return text;
+}
+
 static const char *describe_reply(const tr_event *e) {
     static char text[1 << 16];
     text[0] = 0;

@@ -1,5 +1,5 @@
-/* A libFuzzer target behind the encryption. An input is the number of an allocation that fails (0 for none),
- * and then packets: flags, a step in the packet number, a u16 length, and the plaintext.
+/* A libFuzzer target behind the encryption. An input is the transcript whose handshake it follows, the number of
+ * an allocation that fails (0 for none), and then packets: flags, a step in the packet number, a u16 length, and the plaintext.
  * With TICKRELAY_SEEDS set to a directory, it first writes the golden packets there as a corpus. */
 #include "describe.h"
 #include "transcript.h"
@@ -7,16 +7,27 @@
 int LLVMFuzzerInitialize(const int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void write_seed(const char *directory, const golden_line *last) {
-    char path[4096];
-    (void)snprintf(path, sizeof path, "%s/golden-%u", directory, (unsigned)last->number);
-    FILE *file = fopen(path, "wb");
-    CHECK(file && fputc(0, file) == 0);
+/* The flags that only clients send steer the game and the clock. */
+enum { STEER_SLOW = 1, STEER_SEND = 2, STEER_UNREAD = 4, STEER_SILENCE = 8 };
+
+static void write_packets(FILE *file, const golden_line *last) {
     for (const golden_line *line = golden_lines(); line <= last; line++) {
         if (!line_is(line, "down")) continue;
         const uint8_t head[] = {line->bytes[0], 1, (uint8_t)line->plaintext_size, (uint8_t)(line->plaintext_size >> 8)};
         CHECK(fwrite(head, sizeof head, 1, file) && fwrite(line->plaintext, line->plaintext_size, 1, file));
     }
+}
+
+/* The packets come a second time after a silence, for the client that rejoins. */
+static void write_seed(const char *directory, int transcript, const golden_line *last) {
+    static const uint8_t silence[] = {STEER_SILENCE, 1, 0, 0};
+    char path[4096];
+    (void)snprintf(path, sizeof path, "%s/golden-%d-%u", directory, transcript, (unsigned)last->number);
+    FILE *file = fopen(path, "wb");
+    CHECK(file && fputc(transcript, file) == transcript && fputc(0, file) == 0);
+    write_packets(file, last);
+    CHECK(fwrite(silence, sizeof silence, 1, file));
+    write_packets(file, last);
     CHECK(fclose(file) == 0);
 }
 
@@ -24,13 +35,17 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv) {
     const char *directory = getenv("TICKRELAY_SEEDS");
     (void)argc;
     (void)argv;
-    for (const golden_line *line = golden_lines(); directory && *line->kind; line++)
-        if (line_is(line, "down")) write_seed(directory, line);
+    for (int transcript = 0; directory && transcript < GOLDEN_FILES; transcript++) {
+        golden_use(transcript);
+        for (const golden_line *line = golden_lines(); *line->kind; line++)
+            if (line_is(line, "down")) write_seed(directory, transcript, line);
+    }
     return 0;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tri_reader input = reader_of(data, size);
+    golden_use(read_u8(&input) % GOLDEN_FILES);
     replay *r = replay_begin(read_u8(&input));
     tri_session *s = &r->session;
     replay_receive(r, golden_find("welcome"));
@@ -40,14 +55,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         size_t length = read_u16(&input);
         tri_reader plaintext = read_part(&input, MIN(MIN(length, input.left), MAX_DATAGRAM - DOWN_HEADER - TAG_SIZE));
         if (plaintext.failed) break;
-        /* The flags that only clients send steer the game and the clock. */
-        s->now += (flags & 1 ? 600 : 5) * MILLISECOND;
-        if (flags & 2) replay_send(r);
+        s->now += (flags & STEER_SLOW ? 600 : 5) * MILLISECOND;
+        if (flags & STEER_SEND) replay_send(r);
         if (s->phase == PHASE_LIVE) tri_inbound_packet(s, flags, number, plaintext);
+        if (flags & STEER_SILENCE) s->now += s->rejoin.silence;
         tri_session_flush(s);
         if (s->phase == PHASE_REDIRECTED) tri_session_restart(s);
-        for (const tr_event *event; !(flags & 4) && (event = tri_event_next(s));) describe_event(event);
+        bool reads = !(flags & STEER_UNREAD) && !tri_rejoin_is_due(s);
+        for (const tr_event *event; reads && (event = tri_event_next(s));) describe_event(event);
         number = step < 0xf0 ? s->received.next + (uint64_t)step : number - MIN(number, (uint64_t)(0x100 - step));
+        if (tri_rejoin_is_due(s)) {
+            replay_redial(r);
+            number = 0;
+        }
     }
     replay_end(r);
     return 0;

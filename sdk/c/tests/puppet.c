@@ -57,6 +57,8 @@ static int32_t connect_client(void) {
     config.version = text(7);
     config.data = data;
     config.data_size = decode(8);
+    config.rejoin_silence_ms = number(10);
+    config.rejoin_give_up_ms = number(11);
     config.allocate = allocate;
     config.release = release;
     tr_destroy(client);
@@ -70,6 +72,8 @@ static int32_t join(void) {
     TR_INIT(options);
     options.capacity = number(4);
     options.properties = *pairs(5);
+    options.pinned_host = number(11);
+    options.seat_timeout_ms = number(12);
     tr_join_request request;
     TR_INIT(request);
     request.room = text(1);
@@ -79,6 +83,8 @@ static int32_t join(void) {
     request.properties = *pairs(6);
     request.code = text(7);
     request.filter = *pairs(8);
+    request.seat = text(9);
+    request.rejoin = number(10);
     return tr_join_with(client, &request);
 }
 
@@ -95,8 +101,21 @@ static int32_t send_message(void) {
 }
 
 static int32_t write_state(void) {
-    tr_state_options options = {sizeof options, number(4), number(5), number(6)};
+    tr_state_options options = {sizeof options, number(4), number(5), number(6), number(7)};
     return tr_write_state(client, number(1), number(2), data, decode(3), word_count > 4 ? &options : NULL);
+}
+
+static int32_t delete_many(void) {
+    tr_state_id ids[MOST_WORDS];
+    size_t count = 0;
+    for (size_t i = 1; i < word_count; i += 2) ids[count++] = (tr_state_id){number(i), number(i + 1)};
+    return tr_delete_states(client, ids, count);
+}
+
+static void print_event(const tr_event *event) {
+    printf("%s%s", describe_event(event), event->rejoined ? " rejoined" : "");
+    if (event->type == TR_EVENT_NOTICE && event->member) printf(" %u", event->member);
+    putchar('\n');
 }
 
 static int32_t run(void) {
@@ -117,6 +136,7 @@ static int32_t run(void) {
     if (is("subscribe")) return tr_subscribe(client, &group, 1);
     if (is("unsubscribe")) return tr_unsubscribe(client, &group, 1);
     if (is("delete")) return tr_delete_state(client, number(1), number(2));
+    if (is("delete_many")) return delete_many();
     if (is("give")) return tr_give_state(client, number(1), number(2), number(3));
     if (is("claim")) return tr_claim_state(client, number(1), number(2), number(3));
     if (is("configure")) return tr_configure(client, &change);
@@ -125,7 +145,7 @@ static int32_t run(void) {
     if (is("set_host")) return tr_set_host(client, number(1));
     if (is("close")) tr_close(client);
     else if (!is("poll")) abort();
-    for (const tr_event *event; is("poll") && (event = tr_poll(client));) puts(describe_event(event));
+    for (const tr_event *event; is("poll") && (event = tr_poll(client));) print_event(event);
     return TR_OK;
 }
 
@@ -141,6 +161,15 @@ static void print_room(void) {
         printf(" %u:%s[%s]", member->id, member->name, describe_properties(member->properties));
     }
     putchar('\n');
+}
+
+static void print_seating(void) {
+    const tr_room *room = tr_get_room(client);
+    if (!room) {
+        puts("= -");
+        return;
+    }
+    printf("= %u %u [%s]\n", room->pinned_host, room->seat_timeout_ms, describe_groups(room));
 }
 
 static void print_readings(void) {
@@ -159,6 +188,10 @@ static void answer(void) {
         print_room();
     } else if (is("readings")) {
         print_readings();
+    } else if (is("seating")) {
+        print_seating();
+    } else if (is("seat")) {
+        printf("= %s\n", tr_get_room(client) ? or_dash(tr_get_room(client)->seat) : "-");
     } else if (is("code")) {
         printf("= %s\n", tr_get_room(client)->code);
     } else if (is("allocations")) {

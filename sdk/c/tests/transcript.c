@@ -2,7 +2,27 @@
 
 #include <sodium.h>
 
+#include "describe.h"
+
+static const struct {
+    const char *path;
+    uint32_t features, flags;
+} files[GOLDEN_FILES] = {{GOLDEN_PATH "/v1.txt", 0, 0}, {GOLDEN_PATH "/seats.txt", FEATURE_SEATS, TR_AUTO_REJOIN}};
+
+static enum golden_file in_use;
+
+void golden_use(enum golden_file file) { in_use = file; }
+
 bool line_is(const golden_line *line, const char *kind) { return strcmp(line->kind, kind) == 0; }
+
+bool line_is_from_relay(const golden_line *line) {
+    return line_is(line, "refusal") || line_is(line, "retry") || line_is(line, "welcome") || line_is(line, "down") || line_is(line, "reset");
+}
+
+void check_text(const char *got, const char *want) {
+    if (strcmp(got, want) != 0) (void)fprintf(stderr, "got %.80s, want %.80s\n", got, want);
+    CHECK(strcmp(got, want) == 0);
+}
 
 static size_t read_hex(const char **text, uint8_t *bytes) {
     size_t size = 0;
@@ -11,9 +31,10 @@ static size_t read_hex(const char **text, uint8_t *bytes) {
 }
 
 const golden_line *golden_lines(void) {
-    static golden_line lines[128];
+    static golden_line all[GOLDEN_FILES][128];
+    golden_line *lines = all[in_use];
     if (*lines->kind) return lines;
-    FILE *file = fopen(GOLDEN_PATH, "r");
+    FILE *file = fopen(files[in_use].path, "r");
     CHECK(file && sodium_init() >= 0);
     char row[sizeof lines->rest];
     for (golden_line *line = lines; fgets(row, sizeof row, file);) {
@@ -26,7 +47,7 @@ const golden_line *golden_lines(void) {
         }
         line->size = read_hex(&text, line->bytes);
         line++;
-        CHECK(line < lines + COUNT(lines));
+        CHECK(line < lines + COUNT(*all));
     }
     (void)fclose(file);
     return lines;
@@ -64,10 +85,11 @@ replay *replay_begin(size_t failing) {
     s->now = SECOND;
     s->transmit = transmit;
     s->context = r;
-    int result = tri_session_init(s, &(tr_config){.allocate = allocate, .release = release, .allocator_context = r});
-    if (result == TR_OK) result = tri_request(s, &(tri_ask){.op = "join", .room = "golden"}, ROLE_JOIN);
+    tr_config config = {.flags = files[in_use].flags, .allocate = allocate, .release = release, .allocator_context = r};
+    int result = tri_session_init(s, &config);
+    if (result == TR_OK) result = tri_request(s, &(tri_ask){.op = "join", .room = "golden", .password = "sesame"}, ROLE_JOIN);
     if (result < 0) tri_end(s, tr_result_name(result), "");
-    else tri_session_begin(s, secret->bytes);
+    else tri_session_begin(s, secret->bytes, files[in_use].features);
     tri_session_flush(s);
     return r;
 }
@@ -80,11 +102,29 @@ void replay_receive(replay *r, const golden_line *line) {
     tri_session_flush(&r->session);
 }
 
+void replay_redial(replay *r) {
+    tri_session *s = &r->session;
+    s->requests.last_id = 0;
+    tri_rejoin_restart(s);
+    if (s->phase == PHASE_ENDED) return;
+    tri_session_begin(s, golden_find("client_secret")->bytes, files[in_use].features);
+    replay_receive(r, golden_find("welcome"));
+}
+
+const char *replay_next_event(replay *r) {
+    const tr_event *event = tri_event_next(&r->session);
+    while (event && event->type == TR_EVENT_REPLY) event = tri_event_next(&r->session);
+    return event ? describe_event(event) : "nothing";
+}
+
 void replay_send(replay *r) {
     static const uint8_t zeros[1500];
     for (uint32_t mode = TR_UNRELIABLE; mode <= TR_ORDERED; mode++)
         tri_outbox_send(&r->session, mode, 2, (tri_binary){zeros, mode % 2 ? sizeof zeros : 9}, &(tr_send_options){0});
     tri_outbox_write(&r->session, state_id(2, 1), (tri_binary){zeros, 9}, NULL);
+    tri_outbox_write(&r->session, state_id(2, 2), (tri_binary){zeros, 9}, &(tr_state_options){.host_owned = 1});
+    tri_request(&r->session, &(tri_ask){.op = "subscribe", .groups = (const uint16_t[]){9, 5}, .group_count = 2}, ROLE_GROUPS);
+    tri_request(&r->session, &(tri_ask){.op = "delete_states", .entries = &(tr_state_id){2, 2}, .entry_count = 1}, ROLE_FENCE);
     tri_timing_echo(&r->session, 100);
     tri_session_flush(&r->session);
 }

@@ -1,4 +1,4 @@
-/* Reads testdata/golden/v1.txt, and runs a session against it in virtual time. */
+/* Reads the transcripts in testdata/golden, and runs a session against one in virtual time. */
 #ifndef TRANSCRIPT_H
 #define TRANSCRIPT_H
 
@@ -19,14 +19,24 @@ typedef struct {
     size_t allocations, failing; /* the allocation with this number fails */
 } replay;
 
+enum golden_file { GOLDEN_V1, GOLDEN_SEATS, GOLDEN_FILES };
+
+/* Chooses the transcript for all that follows. The client of the one with seats has TR_AUTO_REJOIN. */
+void golden_use(enum golden_file file);
 /* The lines end with one whose kind is "". */
 const golden_line *golden_lines(void);
 const golden_line *golden_find(const char *kind);
 bool line_is(const golden_line *line, const char *kind);
+bool line_is_from_relay(const golden_line *line);
+void check_text(const char *got, const char *want);
 
 /* Returns a session that has sent its hello, or has ended for lack of memory. */
 replay *replay_begin(size_t failing);
 void replay_receive(replay *r, const golden_line *line);
+/* Does the link's part of a rejoin, up to the welcome. Requests are numbered afresh, so the packets fit again. */
+void replay_redial(replay *r);
+/* Returns the next event that is not a reply, or "nothing". */
+const char *replay_next_event(replay *r);
 /* Queues a little of everything, so that acks and credit have something to act on. */
 void replay_send(replay *r);
 void replay_end(replay *r);

@@ -17,7 +17,7 @@ namespace Tickrelay
         public event Action<Room> Joined;
         /// <summary>The roster and the state are complete. Live traffic follows.</summary>
         public event Action Synced;
-        /// <summary>The client is out of its room. The session goes on.</summary>
+        /// <summary>The client is out of its room. The session goes on, or with AutoRejoin another follows it.</summary>
         public event Action<RelayException> Left;
         /// <summary>Also raised for those already there.</summary>
         public event Action<Member> MemberJoined;
@@ -25,7 +25,7 @@ namespace Tickrelay
         public event Action<Member, string> MemberLeft;
         /// <summary>A member is silent, but keeps its seat.</summary>
         public event Action<Member> MemberAway;
-        /// <summary>A member that was away is heard again.</summary>
+        /// <summary>A member that was away is heard again; or, if its Rejoined is set, a member has reclaimed its seat.</summary>
         public event Action<Member> MemberBack;
         /// <summary>These properties of a member have changed.</summary>
         public event Action<Member, IReadOnlyDictionary<string, string>> MemberChanged;
@@ -33,7 +33,7 @@ namespace Tickrelay
         public event Action<int, IReadOnlyDictionary<string, string>> RoomChanged;
         /// <summary>The member with this ID is the host now.</summary>
         public event Action<int> HostChanged;
-        /// <summary>Word from the relay, with the entry if it is about one.</summary>
+        /// <summary>Word from the relay, with the entry if it is about one. The exception has the member, if it is about one.</summary>
         public event Action<RelayException, StateId> Notice;
         /// <summary>The relay has refused a request, whose task fails too. It is for requests that nobody awaits.</summary>
         public event Action<RelayException> Refused;
@@ -57,7 +57,7 @@ namespace Tickrelay
             }
         }
 
-        static RelayException Why(Native.Event* e) => new RelayException(Marshaller.Read(e->Reason), Marshaller.Read(e->Detail));
+        static RelayException Why(Native.Event* e) => new RelayException(Marshaller.Read(e->Reason), Marshaller.Read(e->Detail)) { Member = e->Member };
 
         void Raise(Native.Event* e)
         {
@@ -94,8 +94,9 @@ namespace Tickrelay
                     Closed?.Invoke(Error);
                     break;
                 case Native.EventType.Joined:
-                    Room = new Room { Self = e->Member, Host = e->Host };
+                    Room = new Room { Self = e->Member, Host = e->Host, Seat = Marshaller.Read(e->Seat), Rejoined = e->Rejoined != 0 };
                     Room.Read(Native.tr_get_room(handle));
+                    Room.ReadGroups(Native.tr_get_room(handle));
                     ReadMember(e->Member);
                     Joined?.Invoke(Room);
                     break;
@@ -135,6 +136,7 @@ namespace Tickrelay
             }
             Member member = ReadMember(e->Member);
             if (member == null) return;
+            if (e->Type == Native.EventType.MemberBack) member.Rejoined = e->Rejoined != 0;
             if (e->Type == Native.EventType.MemberJoined) MemberJoined?.Invoke(member);
             else if (e->Type == Native.EventType.MemberLeft) MemberLeft?.Invoke(member, Marshaller.Read(e->Reason));
             else if (e->Type == Native.EventType.MemberAway) MemberAway?.Invoke(member);

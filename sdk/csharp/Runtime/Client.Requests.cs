@@ -61,6 +61,12 @@ namespace Tickrelay
 
         static TimeSpan ReadRoundTrip(Native.Event* reply) => Marshaller.Microseconds(reply->RttUs);
 
+        bool ReadGroups(Native.Event* reply)
+        {
+            Room?.ReadGroups(Native.tr_get_room(handle));
+            return true;
+        }
+
         static RoomPage ReadPage(Native.Event* reply)
         {
             var rooms = new RoomInfo[(int)reply->RoomCount];
@@ -94,6 +100,8 @@ namespace Tickrelay
                     Properties = native.Properties(join.Properties),
                     Data = native.Bytes(join.Data),
                     DataSize = (UIntPtr)(join.Data?.Length ?? 0),
+                    Seat = native.Text(join.Seat),
+                    Rejoin = join.Rejoin ? 1u : 0u,
                 };
                 return Track(Native.tr_join_with(Live, &raw));
             }
@@ -135,17 +143,26 @@ namespace Tickrelay
         /// <summary>Joins interest groups. Their current state follows.</summary>
         public Task Subscribe(params ushort[] groups)
         {
-            fixed (ushort* raw = groups) return Track(Native.tr_subscribe(Live, raw, (UIntPtr)(groups?.Length ?? 0)));
+            fixed (ushort* raw = groups) return Track<bool>(Native.tr_subscribe(Live, raw, (UIntPtr)(groups?.Length ?? 0)), ReadGroups);
         }
 
         /// <summary>Leaves interest groups. StateRemoved follows for each of their entries.</summary>
         public Task Unsubscribe(params ushort[] groups)
         {
-            fixed (ushort* raw = groups) return Track(Native.tr_unsubscribe(Live, raw, (UIntPtr)(groups?.Length ?? 0)));
+            fixed (ushort* raw = groups) return Track<bool>(Native.tr_unsubscribe(Live, raw, (UIntPtr)(groups?.Length ?? 0)), ReadGroups);
         }
 
         /// <summary>Removes an entry that the client owns.</summary>
         public Task DeleteState(StateId id) => Track(Native.tr_delete_state(Live, id.Origin, id.Key));
+
+        /// <summary>Removes up to 2,048 entries, passing over those that do not exist. If one is another's, it removes none.</summary>
+        public Task DeleteStates(IReadOnlyList<StateId> ids)
+        {
+            if (ids == null) throw new ArgumentNullException(nameof(ids));
+            var items = new Native.StateId[ids.Count];
+            for (int i = 0; i < items.Length; i++) items[i] = new Native.StateId { Origin = ids[i].Origin, Key = ids[i].Key };
+            fixed (Native.StateId* raw = items) return Track(Native.tr_delete_states(Live, raw, (UIntPtr)items.Length));
+        }
 
         /// <summary>Makes another member the owner of an entry that the client owns.</summary>
         public Task GiveState(StateId id, int to) => Track(Native.tr_give_state(Live, id.Origin, id.Key, to));

@@ -23,7 +23,8 @@ namespace Tickrelay
                 var raw = new Native.Config
                 {
                     Size = (uint)sizeof(Native.Config),
-                    Flags = (config.KeepaliveThread ? Native.KeepaliveThread : 0) | (config.AllowUnpinnedToken ? Native.AllowUnpinnedToken : 0),
+                    Flags = (config.KeepaliveThread ? Native.KeepaliveThread : 0) | (config.AllowUnpinnedToken ? Native.AllowUnpinnedToken : 0) |
+                        (config.AutoRejoin ? Native.AutoRejoin : 0),
                     Name = native.Text(config.Name),
                     Game = native.Text(config.Game),
                     Version = native.Text(config.Version),
@@ -32,6 +33,8 @@ namespace Tickrelay
                     DataSize = (UIntPtr)(config.Data?.Length ?? 0),
                     ConnectTimeoutMs = checked((uint)config.ConnectTimeout.TotalMilliseconds),
                     SendQueue = checked((uint)config.SendQueue),
+                    RejoinSilenceMs = checked((uint)config.RejoinSilence.TotalMilliseconds),
+                    RejoinGiveUpMs = checked((uint)config.RejoinGiveUp.TotalMilliseconds),
                 };
                 IntPtr client;
                 RelayException.Check(Native.tr_connect(native.Text(addresses), &raw, &client));
@@ -135,6 +138,7 @@ namespace Tickrelay
                 Group = given.Group,
                 Keep = given.Keep ? 1u : 0u,
                 Claimable = given.Claimable ? 1u : 0u,
+                HostOwned = given.HostOwned ? 1u : 0u,
             };
             fixed (byte* bytes = &MemoryMarshal.GetReference(data))
                 RelayException.Check(Native.tr_write_state(Live, id.Origin, id.Key, bytes, (UIntPtr)data.Length, options.HasValue ? &raw : null));

@@ -61,6 +61,8 @@ namespace Tickrelay
             Hidden = options.Hidden ? 1u : 0u,
             Locked = options.Locked ? 1u : 0u,
             Properties = Properties(options.Properties),
+            PinnedHost = options.PinnedHost ? 1u : 0u,
+            SeatTimeoutMs = checked((uint)options.SeatTimeoutMillis),
         };
 
         internal static string Read(IntPtr text)

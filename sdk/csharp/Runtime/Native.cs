@@ -16,7 +16,7 @@ namespace Tickrelay
         const CallingConvention Cdecl = CallingConvention.Cdecl;
 
         internal const int QueueFull = -8;
-        internal const uint KeepaliveThread = 1, AllowUnpinnedToken = 2;
+        internal const uint KeepaliveThread = 1, AllowUnpinnedToken = 2, AutoRejoin = 4;
 
         internal enum EventType : uint
         {
@@ -50,12 +50,14 @@ namespace Tickrelay
             public UIntPtr DataSize;
             public uint ConnectTimeoutMs, SendQueue;
             public IntPtr Allocate, Release, AllocatorContext;
+            public uint RejoinSilenceMs, RejoinGiveUpMs;
         }
 
         internal struct RoomOptions
         {
             public uint Size, Capacity, TickRate, EmptyTtlMs, Hidden, Locked;
             public Properties Properties;
+            public uint PinnedHost, SeatTimeoutMs;
         }
 
         internal struct RoomChange
@@ -70,6 +72,8 @@ namespace Tickrelay
             public Properties Filter, Properties;
             public IntPtr Data;
             public UIntPtr DataSize;
+            public IntPtr Seat;
+            public uint Rejoin;
         }
 
         internal struct SendOptions
@@ -79,13 +83,18 @@ namespace Tickrelay
             public UIntPtr MemberCount;
         }
 
-        internal struct StateOptions { public uint Size, Group, Keep, Claimable; }
+        internal struct StateOptions { public uint Size, Group, Keep, Claimable, HostOwned; }
+
+        internal struct StateId { public int Origin; public uint Key; }
 
         internal struct Room
         {
             public IntPtr Name, Code, Instance;
             public Properties Properties;
             public uint Members, Capacity, TickRate, Hidden, Locked, HasPassword, Self, Host, Synced;
+            public uint PinnedHost, SeatTimeoutMs;
+            public IntPtr Seat, Groups;
+            public UIntPtr GroupCount;
         }
 
         internal struct Member
@@ -113,6 +122,8 @@ namespace Tickrelay
             public IntPtr Cursor;
             public int Request;
             public uint RttUs;
+            public IntPtr Seat;
+            public uint Rejoined;
         }
 
         internal struct Clock
@@ -168,6 +179,8 @@ namespace Tickrelay
         internal static extern int tr_unsubscribe(Handle client, ushort* groups, UIntPtr count);
         [DllImport(Library, CallingConvention = Cdecl)]
         internal static extern int tr_delete_state(Handle client, int origin, uint key);
+        [DllImport(Library, CallingConvention = Cdecl)]
+        internal static extern int tr_delete_states(Handle client, StateId* ids, UIntPtr count);
         [DllImport(Library, CallingConvention = Cdecl)]
         internal static extern int tr_give_state(Handle client, int origin, uint key, int to);
         [DllImport(Library, CallingConvention = Cdecl)]

@@ -17,6 +17,9 @@ namespace Tickrelay
         /// <summary>An explanation for people, or "".</summary>
         public string Detail { get; }
 
+        /// <summary>The member that a notice is about, such as the host for "undelivered"; or 0.</summary>
+        public int Member { get; internal set; }
+
         internal static int Check(int result)
         {
             if (result < 0) throw new RelayException(Marshaller.Read(Native.tr_result_name(result)), "");

@@ -17,6 +17,8 @@ namespace Tickrelay
         public IReadOnlyDictionary<string, string> Properties { get; private set; }
         /// <summary>Silent for a while, but keeping its seat.</summary>
         public bool Away { get; private set; }
+        /// <summary>At its latest MemberBack it had reclaimed its seat, and so had missed what was sent meanwhile.</summary>
+        public bool Rejoined { get; internal set; }
 
         internal unsafe void Read(Native.Member* member)
         {
@@ -51,6 +53,10 @@ namespace Tickrelay
         public bool Locked { get; private set; }
         /// <summary>A join needs the password.</summary>
         public bool HasPassword { get; private set; }
+        /// <summary>The first member stays the host.</summary>
+        public bool PinnedHost { get; private set; }
+        /// <summary>The silence after which a member loses its seat, or 0 for the relay's own.</summary>
+        public int SeatTimeoutMillis { get; private set; }
         /// <summary>Its properties.</summary>
         public IReadOnlyDictionary<string, string> Properties { get; private set; }
 
@@ -65,6 +71,8 @@ namespace Tickrelay
             Hidden = room->Hidden != 0;
             Locked = room->Locked != 0;
             HasPassword = room->HasPassword != 0;
+            PinnedHost = room->PinnedHost != 0;
+            SeatTimeoutMillis = (int)room->SeatTimeoutMs;
             Properties = Marshaller.Read(room->Properties);
         }
     }
@@ -84,6 +92,19 @@ namespace Tickrelay
         public bool Synced { get; internal set; }
         /// <summary>By ID, the client included.</summary>
         public IReadOnlyDictionary<int, Member> Roster => Seats;
+        /// <summary>The secret ticket that reclaims the client's seat, or "" on a relay without seats. Each join brings a new one.</summary>
+        public string Seat { get; internal set; }
+        /// <summary>The client has reclaimed its seat, so its own entries arrive with the state.</summary>
+        public bool Rejoined { get; internal set; }
+        /// <summary>The groups that the client subscribes to, in ascending order.</summary>
+        public IReadOnlyList<ushort> Groups { get; private set; }
+
+        internal unsafe void ReadGroups(Native.Room* room)
+        {
+            var groups = new ushort[(int)room->GroupCount];
+            for (int i = 0; i < groups.Length; i++) groups[i] = ((ushort*)room->Groups)[i];
+            Groups = groups;
+        }
     }
 
     /// <summary>A page of a listing.</summary>

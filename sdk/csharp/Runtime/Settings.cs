@@ -18,12 +18,21 @@ namespace Tickrelay
         public byte[] Data { get; set; }
         /// <summary>Sends the token to an address without a key, where anyone on the path could take it.</summary>
         public bool AllowUnpinnedToken { get; set; }
-        /// <summary>A native thread keeps the session alive while the game does not poll, as in a scene load.</summary>
+        /// <summary>A native thread keeps the session alive, and a host in its role, while the game does not poll, as in a scene load.</summary>
         public bool KeepaliveThread { get; set; }
         /// <summary>Shared by the addresses; 5 s.</summary>
         public TimeSpan ConnectTimeout { get; set; }
         /// <summary>Bytes of reliable messages that may wait to be sent; 4 MiB.</summary>
         public int SendQueue { get; set; }
+        /// <summary>
+        /// A client that loses its session while in a room goes back to its seat, or else to a room of that name.
+        /// It raises Left, and later Connected and Joined, or Closed.
+        /// </summary>
+        public bool AutoRejoin { get; set; }
+        /// <summary>With AutoRejoin, the time without a packet after which the session is lost; 5 s.</summary>
+        public TimeSpan RejoinSilence { get; set; }
+        /// <summary>How long AutoRejoin tries, after each loss; 1 min.</summary>
+        public TimeSpan RejoinGiveUp { get; set; }
     }
 
     /// <summary>How a join finds its room.</summary>
@@ -58,6 +67,10 @@ namespace Tickrelay
         public IReadOnlyDictionary<string, string> Properties { get; set; }
         /// <summary>For the relay's join hook.</summary>
         public byte[] Data { get; set; }
+        /// <summary>A ticket: reclaims that seat, in whichever room it is.</summary>
+        public string Seat { get; set; }
+        /// <summary>Reclaims the seat that the client's user has in the room, if it has one.</summary>
+        public bool Rejoin { get; set; }
     }
 
     /// <summary>The settings of a room. Zero stands for the relay's default.</summary>
@@ -75,6 +88,10 @@ namespace Tickrelay
         public bool Locked { get; set; }
         /// <summary>At creation.</summary>
         public IReadOnlyDictionary<string, string> Properties { get; set; }
+        /// <summary>The first member stays the host, and the room closes when its seat is lost.</summary>
+        public bool PinnedHost { get; set; }
+        /// <summary>The silence after which a member loses its seat: from 2,000 to the relay's own.</summary>
+        public int SeatTimeoutMillis { get; set; }
     }
 
     /// <summary>Changes a room's settings. What is null stays as it is.</summary>

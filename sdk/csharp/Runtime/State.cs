@@ -36,6 +36,8 @@ namespace Tickrelay
         public bool Keep { get; set; }
         /// <summary>Any member may claim the entry.</summary>
         public bool Claimable { get; set; }
+        /// <summary>The entry belongs to whoever is host. Keep and Claimable then mean nothing.</summary>
+        public bool HostOwned { get; set; }
     }
 
     /// <summary>Says whose value this is.</summary>

@@ -24,6 +24,7 @@ static class Puppet
     static string Show(ReadOnlySpan<byte> data) => Convert.ToBase64String(data.ToArray());
     static string Show(IReadOnlyDictionary<string, string> properties) =>
         string.Join(",", properties.OrderBy(p => p.Key, StringComparer.Ordinal).Select(p => p.Key + "=" + p.Value));
+    static string Mark(bool rejoined) => rejoined ? " rejoined" : "";
     static void Say(params object[] fields) =>
         Output.Write(string.Join(" ", fields.Select(f => f is bool ? ((bool)f ? "1" : "0") : f.ToString() == "" ? "-" : f.ToString())) + "\n");
 
@@ -34,22 +35,24 @@ static class Puppet
         {
             Name = Text(2), KeepaliveThread = (Number(3) & 1) != 0, AllowUnpinnedToken = (Number(3) & 2) != 0, Token = Text(4),
             ConnectTimeout = TimeSpan.FromMilliseconds(Number(5)), Game = Text(6), Version = Text(7), Data = Data(8),
+            AutoRejoin = (Number(3) & 4) != 0,
+            RejoinSilence = TimeSpan.FromMilliseconds(Number(10)), RejoinGiveUp = TimeSpan.FromMilliseconds(Number(11)),
         });
         client.MessageReceived += (m, data) => Say("message", m.From, (int)m.Mode, m.Channel, Show(data));
         client.StateChanged += (s, data) => Say("state", s.Id.Origin, s.Id.Key, s.Owner, Show(data));
         client.StateRemoved += (id, hidden) => Say("removed", id.Origin, id.Key, hidden);
         client.Connected += user => Say("connected", user);
-        client.Joined += room => Say("joined", room.Self, room.Host);
+        client.Joined += room => Say("joined", room.Self, room.Host + Mark(room.Rejoined));
         client.Synced += () => Say("synced");
         client.Left += why => Say("left", why.Reason, why.Detail);
         client.MemberJoined += m => Say("member_joined", m.Id, m.Name, Show(m.Properties));
         client.MemberLeft += (m, reason) => Say("member_left", m.Id, reason);
         client.MemberAway += m => Say("member_away", m.Id);
-        client.MemberBack += m => Say("member_back", m.Id);
+        client.MemberBack += m => Say("member_back", m.Id + Mark(m.Rejoined));
         client.MemberChanged += (m, changes) => Say("member_changed", m.Id, Show(changes));
         client.RoomChanged += (by, changes) => Say("room_changed", by, Show(changes));
         client.HostChanged += host => Say("host_changed", host);
-        client.Notice += (why, id) => Say("notice", why.Reason, id.Origin, id.Key);
+        client.Notice += (why, id) => Say("notice", why.Reason, id.Origin, id.Key + (why.Member == 0 ? "" : " " + why.Member));
         client.Closed += why => Say("closed", why.Reason);
     }
 
@@ -86,7 +89,8 @@ static class Puppet
                 return Track(client.Join(new JoinRequest
                 {
                     Room = Text(1), How = (JoinMode)Number(2), Password = Text(3), Properties = Pairs(6), Code = Text(7), Filter = Pairs(8),
-                    Options = new RoomOptions { Capacity = Number(4), Properties = Pairs(5) },
+                    Seat = Text(9), Rejoin = Number(10) != 0,
+                    Options = new RoomOptions { Capacity = Number(4), Properties = Pairs(5), PinnedHost = Number(11) != 0, SeatTimeoutMillis = Number(12) },
                 }));
             case "leave": return Track(client.Leave());
             case "list":
@@ -100,6 +104,7 @@ static class Puppet
             case "subscribe": return Track(client.Subscribe((ushort)Number(1)));
             case "unsubscribe": return Track(client.Unsubscribe((ushort)Number(1)));
             case "delete": return Track(client.DeleteState(Id(1)));
+            case "delete_many": return Track(client.DeleteStates(Enumerable.Range(0, words.Length / 2).Select(i => Id(1 + 2 * i)).ToList()));
             case "give": return Track(client.GiveState(Id(1), Number(3)));
             case "claim": return Track(client.ClaimState(Id(1), Number(3)));
             case "configure": return Track(client.Configure(Number(2) != 0 ? new RoomChange { Capacity = Number(2) } : new RoomChange { Locked = Number(1) != 0 }));
@@ -121,11 +126,15 @@ static class Puppet
             case "send": return client.TrySend(Data(3), (Mode)Number(1), (byte)Number(2), To(), Number(6) != 0) ? "ok" : "queue_full";
             case "state": client.SetState((uint)Number(1), Data(2)); return "ok";
             case "write":
-                var options = new StateOptions { Group = (ushort)Number(4), Keep = Number(5) != 0, Claimable = Number(6) != 0 };
+                var options = new StateOptions { Group = (ushort)Number(4), Keep = Number(5) != 0, Claimable = Number(6) != 0, HostOwned = Number(7) != 0 };
                 client.WriteState(Id(1), Data(3), words.Length > 4 ? options : (StateOptions?)null);
                 return "ok";
             case "key": return client.RelayKey;
             case "code": return client.Room.Code;
+            case "seat": return client.Room?.Seat ?? "";
+            case "seating":
+                if (client.Room == null) return "";
+                return $"{(client.Room.PinnedHost ? 1 : 0)} {client.Room.SeatTimeoutMillis} [{string.Join(",", client.Room.Groups)}]";
             case "room":
                 Room room = client.Room;
                 if (room == null) return "";
