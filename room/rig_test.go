@@ -84,7 +84,7 @@ func (r *rig) run(ticks int) (steps int) {
 // arrive seats a client, and lets no time pass.
 func (r *rig) arrive(properties codec.Properties) *client {
 	r.t.Helper()
-	c := &client{Link: fakelink.New(time.Second), rig: r, roster: map[codec.MemberID]codec.Properties{}, entries: map[codec.StateID]seenEntry{}}
+	c := r.newClient()
 	var err error
 	if c.member, err = r.Join(r.now, &c.Queue, room.Profile{Properties: properties, Data: r.profileData}, 1, codec.RoomInfo{}); err != nil {
 		r.t.Fatal(err)
@@ -92,6 +92,25 @@ func (r *rig) arrive(properties codec.Properties) *client {
 	c.id = c.member.ID()
 	r.clients = append(r.clients, c)
 	return c
+}
+
+func (r *rig) newClient() *client {
+	return &client{Link: fakelink.New(time.Second), rig: r, roster: map[codec.MemberID]codec.Properties{}, entries: map[codec.StateID]seenEntry{}}
+}
+
+// reclaim has a new client take the seat of one that has vacated it.
+func (r *rig) reclaim(former *client) *client {
+	c := r.newClient()
+	c.member, c.id = former.member, former.id
+	r.Reclaim(r.now, c.member, room.Arrival{Queue: &c.Queue})
+	r.clients = append(r.clients, c)
+	return c
+}
+
+func (c *client) vacate() {
+	c.left = true
+	c.rig.Vacate(c.rig.now, c.member)
+	c.Queue.Leave(false)
 }
 
 // members seats clients, waits until they are synced, and forgets what they have been told so far.

@@ -19,6 +19,8 @@ type modelEntry struct {
 	value   string
 	owner   *client
 	options codec.StateOptions
+	// sentBack says that its owner has come back, and has not written it since.
+	sentBack bool
 }
 
 // stateModel does random things to a room's state, between any two slices of its ticks.
@@ -69,6 +71,8 @@ func (s *stateModel) act(value string) {
 		c.Stalled, c.Allowance = s.random.IntN(4) == 0, []int{5, 30, fakelink.Unlimited}[s.random.IntN(3)]
 	case roll < 30:
 		s.replace(c)
+	case roll < 31:
+		s.crash(c)
 	case roll < 38:
 		s.toggle(c, codec.Group(1+s.random.IntN(2)))
 	case roll < 55 || len(s.names) == 0:
@@ -86,7 +90,7 @@ func (s *stateModel) create(c *client, value string) {
 	id, options := c.key(s.random.IntN(30)), s.randomOptions()
 	if s.entries[id] == nil && !slices.Contains(s.taken, id) {
 		c.write(id, value, &options)
-		s.entries[id], s.names = &modelEntry{value, c, options}, append(s.names, id)
+		s.entries[id], s.names = &modelEntry{value, c, options, false}, append(s.names, id)
 	}
 }
 
@@ -102,13 +106,13 @@ func (s *stateModel) change(id codec.StateID, value string) {
 		s.want(e.owner.askAbout(codec.OpGiveState, id, heir.id), nil)
 		e.owner = heir
 	case roll == 2:
-		e.value, e.options = value, s.randomOptions()
+		e.value, e.options, e.sentBack = value, s.randomOptions(), false
 		e.owner.write(id, value, &e.options)
 	case roll == 3:
 		e.value = value
 		s.want(s.WriteState(s.now, &codec.State{ID: id, Data: []byte(value)}), nil)
 	default:
-		e.value = value
+		e.value, e.sentBack = value, false
 		e.owner.write(id, value, nil)
 	}
 }
@@ -140,6 +144,23 @@ func (s *stateModel) replace(c *client) {
 	s.add()
 }
 
+// crash leaves the client's seat vacant for a few slices, and has another reclaim it.
+func (s *stateModel) crash(c *client) {
+	c.vacate()
+	for range s.random.IntN(4) {
+		s.now += period / 3
+		s.Step(s.now)
+		s.exchange()
+	}
+	next := s.reclaim(c)
+	s.present[slices.Index(s.present, c)], s.groups[next] = next, s.groups[c]
+	for _, e := range s.entries {
+		if e.owner == c {
+			e.owner, e.sentBack = next, true
+		}
+	}
+}
+
 func (s *stateModel) check() {
 	for _, c := range s.clients {
 		c.loses, c.Stalled, c.Allowance = nil, false, fakelink.Unlimited
@@ -150,6 +171,9 @@ func (s *stateModel) check() {
 		for id, e := range s.entries {
 			if e.owner != c && s.groups[c][e.options.Group] {
 				want[id] = e.value
+			}
+			if seen := c.entries[id]; e.owner == c && e.sentBack && (seen.Removed || string(seen.Data) != e.value) {
+				s.t.Fatalf("member %d came back to %+v as its entry %v, and not to %q", c.id, seen, id, e.value)
 			}
 			if seen := c.entries[id]; e.owner == c && id.Origin != c.id && (seen.Removed || seen.Owner != c.id) {
 				s.t.Fatalf("member %d does not know that it owns %v", c.id, id)

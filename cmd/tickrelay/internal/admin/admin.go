@@ -182,15 +182,22 @@ type createCommand struct {
 	TickRate    int               `placeholder:"HZ" help:"Default: the relay's --tick-rate."`
 	EmptyTTL    time.Duration     `placeholder:"D" help:"Close the room when it has been empty for this long."`
 	Hidden      bool              `help:"Leave it out of listings and quick match."`
+	PinnedHost  bool              `help:"Keep the first member as the host, and close the room when it is gone."`
+	SeatTimeout time.Duration     `placeholder:"D" help:"Silence until a member loses its seat. Default: the relay's --seat-timeout."`
 	Property    map[string]string `placeholder:"KEY=VALUE" mapsep:"none" help:"A property of the room; may be repeated."`
 }
 
 // Run prints the new room's join code.
 func (n *createCommand) Run(c *client) error {
-	_, err := call(c, http.MethodPost, "rooms", nil, map[string]any{
+	body := map[string]any{
 		"name": n.Room, "game": n.Game, "version": n.GameVersion, "password": n.Password, "capacity": n.Capacity,
 		"tick_rate": n.TickRate, "empty_ttl_ms": n.EmptyTTL.Milliseconds(), "hidden": n.Hidden, "properties": n.Property,
-	}, func(room roomAnswer) {
+	}
+	// A relay of the first release refuses fields that it does not know.
+	if n.PinnedHost || n.SeatTimeout != 0 {
+		body["pinned_host"], body["seat_timeout_ms"] = n.PinnedHost, n.SeatTimeout.Milliseconds()
+	}
+	_, err := call(c, http.MethodPost, "rooms", nil, body, func(room roomAnswer) {
 		fmt.Printf("created %q with the code %s\n", room.Name, visible.Text(room.Code))
 	})
 	return err
