@@ -14,6 +14,8 @@ type Call struct {
 	err   error
 }
 
+func newCall() *Call { return &Call{done: make(chan struct{})} }
+
 // Done returns a channel that is closed when the request is answered, or the session has ended.
 func (c *Call) Done() <-chan struct{} { return c.done }
 
@@ -43,7 +45,7 @@ func (c *Call) finish(reply *codec.Control, err error) {
 }
 
 func (c *Client) request(request *codec.Control) *Call {
-	call := &Call{done: make(chan struct{})}
+	call := newCall()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.player.Request(request, call.finish); err != nil {

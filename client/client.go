@@ -9,6 +9,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
@@ -21,8 +22,13 @@ import (
 	"github.com/tickrelay/tickrelay/internal/session"
 )
 
-// closeLinger is how long Close waits for the relay to take what is reliable.
-const closeLinger = 1500 * time.Millisecond
+const (
+	// closeLinger is how long Close waits for the relay to take what is reliable.
+	closeLinger = 1500 * time.Millisecond
+
+	defaultRejoinSilence = 5 * time.Second
+	defaultRejoinGiveUp  = time.Minute
+)
 
 // Config says who connects. The zero value works.
 type Config struct {
@@ -39,6 +45,15 @@ type Config struct {
 	ConnectTimeout time.Duration // for all addresses together; 5 s
 	SendQueue      int           // bytes of reliable messages that may wait to be sent; 4 MiB
 	Conditions     Conditions    // makes the link worse, for testing a game
+
+	// AutoRejoin brings a client that loses its session back into its room: to its seat if that is still there,
+	// and else as a new member of the room of that name, which it creates if need be. The game gets [Left] with
+	// the reason, then [Connected] and [Joined], or [Closed]. Meanwhile the client is outside a room.
+	AutoRejoin bool
+	// RejoinSilence is how long the relay may say nothing before AutoRejoin sets in; 5 s. It speaks once a second.
+	RejoinSilence time.Duration
+	// RejoinGiveUp is how long rejoining is retried, each time; 1 min.
+	RejoinGiveUp time.Duration
 
 	TLS *tls.Config // for wss://; the system's roots
 
@@ -71,8 +86,30 @@ type Client struct {
 //
 // The address is host:port, a host alone for port 7777, or tickrelay://KEY@host:port to accept only the relay with that key. Where
 // UDP is blocked, it is a ws:// or wss:// URL, which may have KEY@ before its host too. Of several
-// addresses with commas between them, the client takes the first that is reachable and has room.
+// addresses with commas between them, the client takes the first that is reachable and has room. If UDP
+// is blocked later, the session goes on over a WebSocket address of the same relay, from the list or a redirect.
 func Connect(address string, config Config) (*Client, error) {
+	var rejoin *player.RejoinPolicy
+	if config.AutoRejoin {
+		rejoin = config.rejoinPolicy()
+	}
+	c, err := prepare(address, config, rejoin)
+	if err != nil {
+		return nil, err
+	}
+	c.Flush()
+	return c, nil
+}
+
+func (c *Config) rejoinPolicy() *player.RejoinPolicy {
+	return &player.RejoinPolicy{
+		Silence: cmp.Or(max(c.RejoinSilence, 0), defaultRejoinSilence),
+		GiveUp:  cmp.Or(max(c.RejoinGiveUp, 0), defaultRejoinGiveUp),
+	}
+}
+
+// prepare returns a client that begins to connect with its first flush.
+func prepare(address string, config Config, rejoin *player.RejoinPolicy) (*Client, error) {
 	addresses, err := player.ParseAddresses(address)
 	if err != nil {
 		return nil, err
@@ -93,16 +130,13 @@ func Connect(address string, config Config) (*Client, error) {
 		Connect:        codec.Control{Name: config.Name, Game: config.Game, Version: config.Version, Token: config.Token, Data: config.Data},
 		TokenUnpinned:  true, // checkToken also knows of wss://
 		ConnectTimeout: config.ConnectTimeout, SendQueue: config.SendQueue,
-		Random: rand.Reader,
+		Random: rand.Reader, Rejoin: rejoin,
 	})
 	if err != nil {
 		return nil, err
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.player.Route(c.now(), addresses)
-	c.service(c.now(), false)
 	return c, nil
 }
 
@@ -186,18 +220,17 @@ func (c *Client) service(now time.Duration, flush bool) {
 		return
 	}
 	c.deliverDelayed(now)
-	due := session.Never
-	if c.conn != nil {
-		if due = c.player.Deadline(now); flush || now >= min(due, c.flushBy) {
-			c.writeTime, c.flushed, c.flushBy, c.unflushed = now, now, session.Never, false
-			c.player.Flush(now, (*output)(c))
-			c.deliverDelayed(now)
-			due = c.player.Deadline(now)
-		}
-		c.flushBy = min(c.flushBy, due)
-		due = min(c.flushBy, c.nextDelayed())
-		c.watchPath(now)
+	due := c.player.Deadline(now)
+	if flush || now >= min(due, c.flushBy) {
+		c.writeTime, c.flushed, c.flushBy, c.unflushed = now, now, session.Never, false
+		c.player.Flush(now, (*output)(c))
+		c.deliverDelayed(now)
+		due = c.player.Deadline(now)
 	}
+	c.flushBy = min(c.flushBy, due)
+	due = min(c.flushBy, c.nextDelayed())
+	c.watchPath(now)
+	c.watchDetours(now)
 	c.followRoute(now)
 	if c.player.Err() != nil {
 		c.player.Flush(now, (*output)(c)) // its farewell

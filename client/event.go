@@ -22,7 +22,7 @@ const (
 	Connected     = EventType(player.Connected)     // User
 	Joined        = EventType(player.Joined)        // From (the client's own ID), Host, Seat, Rejoined; the roster and the state follow
 	Synced        = EventType(player.Synced)        // the roster and the state of earlier ticks are complete; live traffic follows
-	Left          = EventType(player.Left)          // Reason, Detail; the session goes on
+	Left          = EventType(player.Left)          // Reason, Detail; the session goes on, or the client rejoins
 	MemberJoined  = EventType(player.MemberJoined)  // From, Name, User, Properties; also for those already there
 	MemberLeft    = EventType(player.MemberLeft)    // From, Reason
 	MemberAway    = EventType(player.MemberAway)    // From

@@ -42,6 +42,7 @@ type link struct {
 	flushBy   time.Duration
 	writeTime time.Duration
 	buffer    [session.MaxDatagram]byte
+	trial     *trial // nil unless conn gets no answers
 	conditioner
 }
 
@@ -60,7 +61,11 @@ func (o *output) Send(n int) {
 
 // write takes an error for a lost datagram: networks come back, and silence has its own timeout.
 func (l *link) write(datagram []byte) {
-	if l.conn != nil {
+	if l.trial.hasTurn(l.writeTime) {
+		for _, socket := range l.trial.sockets {
+			_, _ = socket.Write(datagram)
+		}
+	} else if l.conn != nil {
 		_, _ = l.conn.Write(datagram)
 	}
 }
@@ -78,8 +83,8 @@ func (c *Client) dial(to player.Address, patience time.Duration) (net.Conn, erro
 	return conn, err
 }
 
-// followRoute opens a socket when the player wants another relay: the first, the next of a list, or that
-// of a redirect. It does so in the background, since resolving a name can block.
+// followRoute opens a socket when the player wants another relay: the first, the next of a list, that
+// of a redirect, or one to rejoin through. It does so in the background, since resolving a name can block.
 func (c *Client) followRoute(now time.Duration) {
 	to, giveUp, wanted := c.player.Destination()
 	if !wanted || c.opening {
@@ -134,6 +139,10 @@ func (c *Client) closeLink() {
 		c.deliverUpload(session.Never)
 		_ = c.conn.Close() // it holds nothing
 		c.conn = nil
+	}
+	if c.pumped { // the timer takes over, should no other socket follow
+		c.pumped = false
+		c.armed = session.Never
 	}
 }
 

@@ -72,7 +72,12 @@ func connect(t *testing.T, address string, config client.Config) *client.Client 
 // member returns a client that is synced in the room "x".
 func member(t *testing.T, server *relay.Server, config client.Config) *client.Client {
 	t.Helper()
-	c := connect(t, server.URL(), config)
+	return memberAt(t, server.URL(), config)
+}
+
+func memberAt(t *testing.T, address string, config client.Config) *client.Client {
+	t.Helper()
+	c := connect(t, address, config)
 	check(t, c.Join(client.JoinRequest{Room: "x"}).Wait(patience(t)))
 	next(t, c, client.Synced)
 	return c

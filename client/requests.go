@@ -31,13 +31,15 @@ type JoinRequest struct {
 // Join enters a room. A member of another room leaves it, after what it has sent there, but only if the
 // new one admits it. Until the answer comes, sending fails with [codec.NotInRoom]. Asking for the room that
 // the client is in fails with [codec.AlreadyInRoom], and changes nothing.
-func (c *Client) Join(join JoinRequest) *Call {
+func (c *Client) Join(join JoinRequest) *Call { return c.request(join.control()) }
+
+func (join JoinRequest) control() *codec.Control {
 	join.Options.Properties = maps.Clone(join.Options.Properties)
-	return c.request(&codec.Control{
+	return &codec.Control{
 		Op: codec.OpJoin, Room: join.Room, Code: join.Code, How: join.How, Password: join.Password, Options: &join.Options,
 		Filter: maps.Clone(join.Filter), Properties: maps.Clone(join.Properties), Data: bytes.Clone(join.Data),
 		Seat: join.Seat, Rejoin: join.Rejoin,
-	})
+	}
 }
 
 // Leave leaves the room, and keeps the session. When it is answered, the relay holds everything that
@@ -113,8 +115,10 @@ func (c *Client) Unsubscribe(groups ...codec.Group) *Call {
 }
 
 // DeleteState removes an entry that the client owns.
-func (c *Client) DeleteState(id codec.StateID) *Call {
-	return c.request(&codec.Control{Op: codec.OpDeleteState, Origin: id.Origin, Key: id.Key})
+func (c *Client) DeleteState(id codec.StateID) *Call { return c.request(deleteRequest(id)) }
+
+func deleteRequest(id codec.StateID) *codec.Control {
+	return &codec.Control{Op: codec.OpDeleteState, Origin: id.Origin, Key: id.Key}
 }
 
 // DeleteStates removes up to 2,048 entries at once. Those that do not exist are passed over. If one is

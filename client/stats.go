@@ -35,7 +35,7 @@ func (c *Client) Stats() Stats {
 	now := c.now()
 	s, m := c.player.Stats(now), &c.meter
 	if s.BytesSent < m.sent || s.BytesReceived < m.received {
-		m.sent, m.received = 0, 0 // a redirect began a new session
+		m.sent, m.received = 0, 0 // a redirect or a rejoin began a new session
 	}
 	if elapsed := (now - m.at).Seconds(); elapsed >= 0.5 {
 		*m = rateMeter{now, s.BytesSent, s.BytesReceived, int(float64(s.BytesSent-m.sent) / elapsed), int(float64(s.BytesReceived-m.received) / elapsed)}
@@ -51,7 +51,7 @@ func (c *Client) Stats() Stats {
 // It is not repeated: after 2 s it fails with [codec.Timeout].
 func (c *Client) Echo(ctx context.Context, size int) (time.Duration, error) {
 	var rtt time.Duration
-	call := &Call{done: make(chan struct{})}
+	call := newCall()
 	c.mu.Lock()
 	err := c.player.Echo(size, func(measured time.Duration, err error) {
 		rtt = measured

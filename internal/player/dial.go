@@ -25,10 +25,14 @@ type dial struct {
 	announced bool // the application is told once that it is connected
 	relayKey  [session.KeySize]byte
 
-	current  Address       // known only if the driver has called Route
-	spares   []Address     // not tried yet
-	deadline time.Duration // for all of them
-	patience time.Duration // that the current relay was given to answer
+	current   Address       // known only if the driver has called Route
+	addresses []Address     // that the user gave
+	entry     int           // the index of the one in use, which a redirect may have led on from
+	deadline  time.Duration // for all of them
+	patience  time.Duration // that the current relay was given to answer
+
+	ways []Address // that may lead to the session's relay
+	way  Address   // the one in use
 }
 
 // RelayKey returns the key that the relay proved in the handshake.
@@ -55,15 +59,30 @@ func (d *dial) allow(now, patience time.Duration) {
 // Route gives a new player its addresses, which share the connect timeout. It goes on to the next when
 // one is unreachable, full or shutting down. The driver follows [Player.Destination].
 func (p *Player) Route(now time.Duration, addresses []Address) {
-	p.dial.spares, p.dial.deadline = addresses, now+p.config.ConnectTimeout
-	p.takeSpare(now)
+	p.dial.addresses = addresses
+	p.dial.deadline = now + p.config.ConnectTimeout
+	p.dialEntry(now, p.dial.share(now))
 }
 
-func (p *Player) takeSpare(now time.Duration) {
+// share divides the time that is left among the addresses that are.
+func (d *dial) share(now time.Duration) time.Duration {
+	return (d.deadline - now) / time.Duration(len(d.addresses)-d.entry)
+}
+
+func (d *dial) rotate() { d.entry = (d.entry + 1) % max(1, len(d.addresses)) }
+
+// dialEntry asks the driver for a socket to one of the user's addresses.
+func (p *Player) dialEntry(now, patience time.Duration) {
 	d := &p.dial
-	d.allow(now, (d.deadline-now)/time.Duration(len(d.spares)))
-	d.current, d.spares, d.redirects = d.spares[0], d.spares[1:], 0
-	p.config.Pin, p.trusted, p.config.Connect.Ticket = d.current.Pin, d.current.Pin != nil, nil
+	d.allow(now, patience)
+	d.redirects = 0
+	d.webSocket = ""
+	if len(d.addresses) > 0 {
+		d.current = d.addresses[d.entry]
+		p.config.Pin = d.current.Pin
+		p.trusted = d.current.Pin != nil
+	}
+	p.config.Connect.Ticket = nil
 	p.phase = redirecting
 }
 
@@ -74,12 +93,15 @@ func (p *Player) fallBack(now time.Duration, reason *codec.Error) bool {
 	default:
 		return false
 	}
-	if d := &p.dial; d.announced || len(d.spares) == 0 || now >= d.deadline || p.closing() {
+	d := &p.dial
+	hasSpare := d.entry+1 < len(d.addresses) && now < d.deadline
+	if !hasSpare || d.announced || p.rejoin.search != nil || p.closing() {
 		return false
 	}
 	p.dropSession()
 	p.requests.restart("")
-	p.takeSpare(now)
+	d.rotate()
+	p.dialEntry(now, d.share(now))
 	return true
 }
 
@@ -117,12 +139,15 @@ func (p *Player) receiveHandshake(now time.Duration, datagram []byte) {
 
 func (p *Player) establish(now time.Duration, keys *session.Keys) {
 	p.keys, p.phase, p.heard, p.unanswered = *keys, connecting, now, session.Never
+	p.contact = contact{heard: now, answered: now}
+	p.dial.way = p.dial.current
+	p.dial.ways = p.dial.findWays()
 	p.opener.Init(keys, false)
 	p.conn.Init(now, keys, &p.options)
 	p.pings.due = now + keepalive
 	connect := p.config.Connect
 	connect.Op = codec.OpConnect
-	p.requests.unsent = append([]call{{&connect, p.accepted}}, p.requests.unsent...)
+	p.requests.prepend(call{&connect, p.accepted})
 	p.prompt = true
 }
 
@@ -135,7 +160,9 @@ func (p *Player) accepted(reply *codec.Control, err error) {
 		p.conn.SetMaxRate(p.now, l.UploadRate)
 		p.conn.Queue.Init(&p.conn, time.Duration(l.UnreliableTTLMillis)*time.Millisecond)
 	}
-	if p.phase = connected; !p.dial.announced {
+	p.phase = connected
+	p.endAbandonedSearch()
+	if !p.dial.announced {
 		p.dial.announced = true
 		p.events.push(Event{Type: Connected, Control: reply, at: p.now})
 	}
@@ -177,10 +204,12 @@ func (p *Player) follow(now time.Duration) {
 
 // destination keeps to the transport in use: a client on a WebSocket may have no other.
 func (d *dial) destination(redirect *codec.Control) (Address, error) {
-	if d.current.URL == "" {
-		return Address{HostPort: redirect.Address}, nil
+	webSocket, err := parseWebSocket(redirect.WebSocket)
+	onDetour := d.way.URL != ""
+	if d.current.URL != "" || onDetour && err == nil {
+		return webSocket, err
 	}
-	return parseWebSocket(redirect.WebSocket)
+	return Address{HostPort: redirect.Address}, nil
 }
 
 // Redirected returns where the driver must open a socket to, and that relay's WebSocket URL if it has one.

@@ -139,8 +139,9 @@ func (p *Player) enterRoom(c *codec.Control) error {
 	p.mirror.clock.start(p.now, time.Duration(c.TimeMicros)*time.Microsecond, p.conn.Stats().RTT, c.Info.TickRate)
 	p.dial.redirects = 0
 	p.outbox.reset()
-	p.requests.answer(c)
+	join := p.requests.answer(c)
 	p.outbox.open = !p.requests.awaitsRoom()
+	p.noteEntry(join, c)
 	return nil
 }
 

@@ -91,6 +91,7 @@ func (p *Player) receivePong(pong session.Pong, current bool) {
 	s := &p.pings
 	rtt := max(0, time.Duration(uint32(p.now.Microseconds())-pong.Token)*time.Microsecond-pong.Held)
 	s.due = s.last + keepalive
+	p.contact.answered = p.now
 	if c := &p.mirror.clock; p.mirror.Self != 0 {
 		if current && pong.RoomTime > 0 {
 			c.sample(p.now, pong.RoomTime, rtt)

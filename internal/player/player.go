@@ -20,6 +20,7 @@ type Config struct {
 	SendQueue      int // bytes
 	Random         io.Reader
 	Without        session.Features // that the client lacks, to stand for one of an earlier release
+	Rejoin         *RejoinPolicy    // nil if the loss of the session is the end
 }
 
 type phase uint8
@@ -29,6 +30,7 @@ const (
 	redirecting       // until the driver has a socket for the new address
 	connecting        // the session exists, and the relay has not accepted the connect request yet
 	connected
+	pausing // before an attempt to rejoin
 	closed
 )
 
@@ -50,6 +52,8 @@ type Player struct {
 	events   eventQueue
 	mirror   mirror
 	pings    pings
+	contact  contact
+	rejoin   rejoin
 
 	heard      time.Duration
 	unanswered time.Duration // since when something sent has drawn no answer; Never if nothing has
@@ -77,6 +81,13 @@ func New(now time.Duration, config Config) (*Player, error) {
 	p.options = session.Options{IsClient: true, Limits: codec.DefaultLimits()}
 	p.options.MaxRate = p.options.Limits.UploadRate
 	return p, p.startHandshake(now)
+}
+
+// Ended returns another player, which has ended for this reason and tells the same limits and key.
+func (p *Player) Ended(now time.Duration, reason *codec.Error) *Player {
+	ended := &Player{options: p.options, dial: dial{relayKey: p.dial.relayKey}, closeBy: session.Never}
+	ended.end(now, reason)
+	return ended
 }
 
 // Connected reports whether the relay has accepted the client.
@@ -107,7 +118,13 @@ func (p *Player) Receive(now time.Duration, datagram []byte) {
 
 func (p *Player) receivePacket(now time.Duration, packet session.Packet) {
 	p.now, p.heard, p.unanswered, p.moved = now, now, session.Never, false
-	switch err := p.conn.Receive(packet, now, (*handler)(p)).(type) { //nolint:errorlint // these are never wrapped
+	p.contact.heard = now
+	inFlight := p.conn.InFlight()
+	failure := p.conn.Receive(packet, now, (*handler)(p))
+	if p.conn.InFlight() < inFlight {
+		p.contact.answered = now
+	}
+	switch err := failure.(type) { //nolint:errorlint // these are never wrapped
 	case nil:
 		if p.events.bytes > maxEventBytes {
 			p.Abort(now, codec.TooSlow.With("the application has not read %d bytes of events", p.events.bytes))
@@ -165,6 +182,7 @@ func (h *handler) Signal(signal session.Signal, payload []byte, current bool) er
 // Flush sends whatever is queued or due.
 func (p *Player) Flush(now time.Duration, out session.Output) {
 	p.writer.Output = out
+	p.excusePause(now)
 	p.checkDeadlines(now)
 	if p.farewell != nil {
 		p.sendFarewell(now)
@@ -219,12 +237,16 @@ func (p *Player) Deadline(now time.Duration) time.Duration {
 		return now
 	case p.phase == handshaking:
 		return min(p.dial.nextHello, p.dial.giveUp)
+	case p.phase == pausing:
+		return p.rejoin.search.resumeAt
 	case !p.inSession():
 		return session.Never
+	case p.refusedReturn() != nil:
+		return now
 	case p.prompt || p.outbox.credited || p.requests.ready(p) || p.closing() && p.settled():
 		return now
 	}
-	due := min(p.conn.Deadline(now), p.pingDeadline(), p.heard+p.timeout(), p.closeBy, p.windowDeadline(now))
+	due := min(p.conn.Deadline(now), p.pingDeadline(), p.heard+p.timeout(), p.silenceDeadline(), p.closeBy, p.windowDeadline(now))
 	if p.outboxReady() {
 		due = min(due, now+flushPatience)
 	}
@@ -242,7 +264,11 @@ func (p *Player) checkDeadlines(now time.Duration) {
 	switch {
 	case p.phase == handshaking && now >= p.dial.giveUp:
 		p.end(now, p.dial.failure)
+	case p.phase == pausing && now >= p.rejoin.search.resumeAt:
+		p.attempt(now)
 	case !p.inSession():
+	case p.refusedReturn() != nil:
+		p.Abort(now, p.refusedReturn())
 	case p.closing() && p.settled():
 		p.Abort(now, &codec.Error{Reason: codec.Left})
 	case now >= p.closeBy:
@@ -250,7 +276,7 @@ func (p *Player) checkDeadlines(now time.Duration) {
 		p.end(now, codec.Timeout.With("closed before the relay had acknowledged everything"))
 	case p.phase == connecting && now >= p.heard+p.timeout():
 		p.Abort(now, codec.Unreachable.With("the relay stopped answering after the handshake"))
-	case now >= p.heard+p.timeout() || p.conn.Exhausted():
+	case now >= min(p.heard+p.timeout(), p.silenceDeadline()) || p.conn.Exhausted():
 		p.Abort(now, codec.Timeout.With("nothing heard from the relay for %v", (now-p.heard).Round(time.Second)))
 	}
 }
@@ -272,10 +298,10 @@ func (p *Player) Moved(now time.Duration, newAddress bool) {
 
 // Close ends the session once the relay holds all reliable data, or after linger.
 func (p *Player) Close(now, linger time.Duration) {
-	if p.inSession() {
+	if p.inSession() && p.rejoin.search == nil {
 		p.closeBy, p.prompt = min(p.closeBy, now+linger), true
 	} else {
-		p.end(now, &codec.Error{Reason: codec.Left})
+		p.Abort(now, &codec.Error{Reason: codec.Left})
 	}
 }
 
@@ -288,9 +314,10 @@ func (p *Player) Abort(now time.Duration, reason *codec.Error) {
 }
 
 func (p *Player) end(now time.Duration, reason *codec.Error) {
-	if p.phase == closed || p.fallBack(now, reason) {
+	if p.phase == closed || p.retry(now, reason) || p.fallBack(now, reason) {
 		return
 	}
+	p.rejoin.search = nil
 	p.dropSession()
 	p.phase, p.err = closed, reason
 	p.requests.fail(reason)

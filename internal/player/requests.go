@@ -39,6 +39,9 @@ func (p *Player) Request(request *codec.Control, done func(reply *codec.Control,
 	case len(encoded) > session.MaxRequest-16:
 		return codec.MessageTooLarge.With("a request has at most %d bytes", session.MaxRequest)
 	}
+	if err := p.yieldTo(request); err != nil {
+		return err
+	}
 	if done == nil {
 		done = func(*codec.Control, error) {}
 	}
@@ -119,9 +122,18 @@ func (r *requests) answer(reply *codec.Control) *codec.Control {
 }
 
 // awaitsRoom reports whether a join or a leave is unanswered.
-func (r *requests) awaitsRoom() bool {
-	changes := func(c call) bool { return changesRoom(c.request) }
-	return slices.ContainsFunc(r.sent, changes) || slices.ContainsFunc(r.unsent, changes)
+func (r *requests) awaitsRoom() bool { return r.awaits(codec.OpJoin) || r.awaits(codec.OpLeave) }
+
+func (r *requests) awaits(op codec.Op) bool {
+	is := func(c call) bool { return c.request.Op == op }
+	return slices.ContainsFunc(r.sent, is) || slices.ContainsFunc(r.unsent, is)
+}
+
+func (r *requests) prepend(c call) { r.unsent = slices.Insert(r.unsent, 0, c) }
+
+// withdraw forgets a request if it is not sent yet.
+func (r *requests) withdraw(request *codec.Control) {
+	r.unsent = slices.DeleteFunc(r.unsent, func(c call) bool { return c.request == request })
 }
 
 func (r *requests) fail(err error) {
