@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -21,7 +22,12 @@ type joinWatcher struct {
 
 func watchJoin(t *testing.T, server *relay.Server, args ...string) *joinWatcher {
 	t.Helper()
-	w := &joinWatcher{toolRun: newToolRun(t, append([]string{"join", server.URL()}, args...)...)}
+	return watchJoinAt(t, server.URL(), args...)
+}
+
+func watchJoinAt(t *testing.T, address string, args ...string) *joinWatcher {
+	t.Helper()
+	w := &joinWatcher{toolRun: newToolRun(t, append([]string{"join", address}, args...)...)}
 	w.Stdout = nil
 	output, err := w.StdoutPipe()
 	if err == nil {
@@ -35,10 +41,15 @@ func watchJoin(t *testing.T, server *relay.Server, args ...string) *joinWatcher 
 	return w
 }
 
+// varying matches the fields whose values differ from run to run.
+var varying = regexp.MustCompile(`"(seat|code|tick)":("[^"]+"|\d+)`)
+
+// want compares the next lines, in which * stands for each varying value.
 func (w *joinWatcher) want(t *testing.T, lines ...string) *joinWatcher {
 	t.Helper()
 	for _, want := range lines {
-		if got, err := w.lines.ReadString('\n'); got != want+"\n" {
+		got, err := w.lines.ReadString('\n')
+		if varying.ReplaceAllString(got, `"$1":*`) != want+"\n" {
 			t.Fatalf("got %.200q (%v), want %.200q", got, err, want)
 		}
 	}
@@ -53,23 +64,26 @@ func joinAndSay(t *testing.T, server *relay.Server, input string, args ...string
 }
 
 const (
-	joinedFirst      = `{"event":"joined","id":1,"host":1}`
+	joinedFirst      = `{"event":"joined","id":1,"host":1,"seat":*,"code":*}`
+	joinedSecond     = `{"event":"joined","id":2,"host":1,"seat":*,"code":*}`
 	joinedByNameless = `{"event":"peer_joined","id":2,"name":""}`
 	leftBySecond     = `{"event":"peer_left","id":2,"reason":"left"}`
 )
 
-func joinMessageLine(data string) string { return `{"event":"message","from":2,"data":"` + data + `"}` }
+func joinMessageLine(data string) string {
+	return `{"event":"message","from":2,"data":"` + data + `","channel":0,"tick":*}`
+}
 
 func TestJoinPrintsEachEvent(t *testing.T) {
 	t.Parallel()
 	server := startToolRelay(t, relay.Config{})
 	a := watchJoin(t, server, "r", "--name", "a", "--mode", "state", "--json").want(t, joinedFirst)
 	b := watchJoin(t, server, "--code", server.Rooms()[0].Info().Code, "--json")
-	b.want(t, `{"event":"joined","id":2,"host":1}`, `{"event":"peer_joined","id":1,"name":"a"}`)
+	b.want(t, joinedSecond, `{"event":"peer_joined","id":1,"name":"a"}`)
 	fmt.Fprint(b.input, "hello\r\n\n<\xff>\n")
-	a.want(t, joinedByNameless, joinMessageLine("hello"), joinMessageLine(""), `{"event":"message","from":2,"data":"<\ufffd>","data_base64":"PP8+"}`)
+	a.want(t, joinedByNameless, joinMessageLine("hello"), joinMessageLine(""), `{"event":"message","from":2,"data":"<\ufffd>","data_base64":"PP8+","channel":0,"tick":*}`)
 	fmt.Fprintln(a.input, "x=3")
-	b.want(t, `{"event":"state","from":1,"key":0,"data":"x=3"}`)
+	b.want(t, `{"event":"state","from":1,"origin":1,"key":0,"data":"x=3"}`)
 	a.input.Close()
 	a.want(t, `{"event":"closed","reason":"left"}`).wantExit(t, 0)
 	// The news of the host may overtake the others.
@@ -137,7 +151,7 @@ func TestJoinExitsWith1WhenRefused(t *testing.T) {
 	}
 	refused("wrong_password", "r --game-version 1")
 	refused("wrong_game_version", "r --game-version 2 --password p")
-	watchJoin(t, server, "r", "--password", "p", "--game", "g", "--game-version", "1", "--json").want(t, `{"event":"joined","id":2,"host":1}`)
+	watchJoin(t, server, "r", "--password", "p", "--game", "g", "--game-version", "1", "--json").want(t, joinedSecond)
 	refused("room_full", "r --game-version 1 --password p")
 }
 
@@ -175,7 +189,7 @@ func TestJoinAndLoadtestGiveUpOnASilentRelay(t *testing.T) {
 func TestJoinRefusesBadUsage(t *testing.T) {
 	t.Parallel()
 	address := startToolRelay(t, relay.Config{}).Addr().String()
-	for _, flags := range []string{"", "r --code ABC", "r --mode fast", "r --loss 2", "r --token secret"} {
+	for _, flags := range []string{"", "r --code ABC", "r --mode fast", "r --loss 2", "r --token secret", "r --host-owned", "r --seat-timeout=-1s", "--rejoin"} {
 		newToolRun(t, strings.Fields("join "+address+" "+flags)...).begin(t).wantExit(t, 2)
 	}
 }

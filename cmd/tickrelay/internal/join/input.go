@@ -15,15 +15,16 @@ import (
 	"github.com/tickrelay/tickrelay/codec"
 )
 
-// rejoinPause is how often a line is tried again while a redirect takes the member to another relay.
+// rejoinPause is how often a line is tried again while the member is on its way back to the room.
 const rejoinPause = 50 * time.Millisecond
 
 // lineSender sends each line of input as a message, or as the value of key 0.
 type lineSender struct {
-	client  *client.Client
-	mode    codec.Mode
-	state   bool
-	skipped atomic.Int64 // lines over the limit
+	client    *client.Client
+	mode      codec.Mode
+	state     bool
+	hostOwned *hostEntry   // nil unless the state is
+	skipped   atomic.Int64 // lines over the limit
 }
 
 func (s *lineSender) limit() int {
@@ -63,12 +64,23 @@ func (s *lineSender) sendAll(ctx context.Context, input io.Reader) error {
 	}
 }
 
+// leave waits for a rejoin that is under way, so that the seat is given up.
+func (s *lineSender) leave(ctx context.Context) error {
+	for s.client.Self() == 0 && ctx.Err() == nil {
+		time.Sleep(rejoinPause)
+	}
+	return s.client.Leave().Wait(ctx)
+}
+
 func (s *lineSender) send(ctx context.Context, text []byte) (err error) {
 	for {
-		if s.state {
+		switch {
+		case s.hostOwned != nil:
+			err = s.hostOwned.write(text)
+		case s.state:
 			err = s.client.SetState(0, text)
 			s.client.Flush()
-		} else {
+		default:
 			err = s.client.Send(ctx, codec.Message{Data: text, Mode: s.mode})
 		}
 		if !errors.Is(err, codec.NotInRoom) || ctx.Err() != nil {

@@ -17,12 +17,18 @@ type eventLine struct {
 	Event      string           `json:"event"`
 	ID         *codec.MemberID  `json:"id,omitempty"`
 	Host       *codec.MemberID  `json:"host,omitempty"`
+	Seat       string           `json:"seat,omitempty"`
+	Code       string           `json:"code,omitempty"`
+	Rejoined   *bool            `json:"rejoined,omitempty"`
 	Name       *string          `json:"name,omitempty"`
 	User       string           `json:"user,omitempty"`
 	From       *codec.MemberID  `json:"from,omitempty"`
+	Origin     *codec.MemberID  `json:"origin,omitempty"`
 	Key        *uint32          `json:"key,omitempty"`
 	Data       *string          `json:"data,omitempty"`
 	Binary     []byte           `json:"data_base64,omitempty"` // the exact bytes of data that is not UTF-8
+	Channel    *uint8           `json:"channel,omitempty"`
+	Tick       *uint64          `json:"tick,omitempty"`
 	Properties codec.Properties `json:"properties,omitempty"`
 	Reason     codec.Reason     `json:"reason,omitempty"`
 	Detail     string           `json:"detail,omitempty"`
@@ -44,11 +50,9 @@ func (p *eventPrinter) print(e *client.Event) error {
 	}
 	switch e.Type {
 	case client.Joined:
-		p.names = map[codec.MemberID]string{0: "relay", e.From: "you"}
-		if room := p.client.Room(); room.Self != 0 {
-			fmt.Fprintln(os.Stderr, visible.Text(fmt.Sprintf("room %s, join code %s, %d Hz", room.Name, room.Code, room.TickRate)))
-		}
-		return p.line(eventLine{Event: "joined", ID: &e.From, Host: &e.Host}, "* joined as #%d; the host is #%d", e.From, e.Host)
+		return p.joined(e)
+	case client.Left:
+		return p.line(eventLine{Event: "rejoining", Reason: e.Reason}, "* rejoining after: %s", e.Reason)
 	case client.MemberJoined:
 		p.names[e.From] = e.Name
 		return p.line(eventLine{Event: "peer_joined", ID: &e.From, Name: &e.Name, User: e.User, Properties: e.Properties}, "* %s joined", p.label(e.From))
@@ -56,9 +60,9 @@ func (p *eventPrinter) print(e *client.Event) error {
 		delete(p.names, e.From)
 		return p.line(eventLine{Event: "peer_left", ID: &e.From, Reason: e.Reason}, "* %s is gone: %s", who, e.Reason)
 	case client.Message:
-		return p.line(eventLine{Event: "message", From: &e.From, Data: &data, Binary: binary}, "<%s> %s", who, data)
+		return p.line(eventLine{Event: "message", From: &e.From, Data: &data, Binary: binary, Channel: &e.Channel, Tick: &e.Tick}, "<%s> %s", who, data)
 	case client.State:
-		return p.line(eventLine{Event: "state", From: &e.From, Key: &e.ID.Key, Data: &data, Binary: binary}, "<%s> [%d] = %s", who, e.ID.Key, data)
+		return p.line(eventLine{Event: "state", From: &e.From, Origin: &e.ID.Origin, Key: &e.ID.Key, Data: &data, Binary: binary}, "<%s> [%d] = %s", who, e.ID.Key, data)
 	case client.StateRemoved:
 		return p.line(eventLine{Event: "state_removed", From: &e.ID.Origin, Key: &e.ID.Key}, "* key %d of %s is removed", e.ID.Key, p.label(e.ID.Origin))
 	case client.HostChanged:
@@ -66,7 +70,11 @@ func (p *eventPrinter) print(e *client.Event) error {
 	case client.MemberAway:
 		return p.line(eventLine{Event: "peer_away", ID: &e.From}, "* %s is away", who)
 	case client.MemberBack:
-		return p.line(eventLine{Event: "peer_back", ID: &e.From}, "* %s is back", who)
+		format := "* %s is back"
+		if e.Rejoined {
+			format = "* %s has rejoined"
+		}
+		return p.line(eventLine{Event: "peer_back", ID: &e.From, Rejoined: &e.Rejoined}, format, who)
 	case client.MemberChanged:
 		return p.line(eventLine{Event: "peer_changed", ID: &e.From, Properties: e.Properties}, "* %s changed: %q", who, e.Properties)
 	case client.RoomChanged:
@@ -75,6 +83,19 @@ func (p *eventPrinter) print(e *client.Event) error {
 		return p.line(eventLine{Event: "notice", Reason: e.Reason, Detail: e.Detail}, "* notice: %v", &codec.Error{Reason: e.Reason, Detail: e.Detail})
 	}
 	return nil
+}
+
+func (p *eventPrinter) joined(e *client.Event) error {
+	p.names = map[codec.MemberID]string{0: "relay", e.From: "you"}
+	room := p.client.Room()
+	if room.Self != 0 {
+		fmt.Fprintln(os.Stderr, visible.Text(fmt.Sprintf("room %s, join code %s, %d Hz", room.Name, room.Code, room.TickRate)))
+	}
+	if e.Seat != "" && !p.json {
+		fmt.Fprintln(os.Stderr, visible.Text("to reclaim this seat: --seat "+e.Seat))
+	}
+	line := eventLine{Event: "joined", ID: &e.From, Host: &e.Host, Seat: e.Seat, Code: room.Code}
+	return p.line(line, "* joined as #%d; the host is #%d", e.From, e.Host)
 }
 
 func (p *eventPrinter) closed(reason codec.Reason) error {
