@@ -9,6 +9,7 @@ import {
 // Both in the order of the C client's numbers.
 const modes: Mode[] = ["unreliable", "sequenced", "reliable", "ordered"];
 const joinModes = [undefined, "join", "create", "match"] as const;
+const allowUnpinnedTokenFlag = 2;
 const autoRejoinFlag = 4;
 
 let client: Client;
@@ -142,6 +143,7 @@ function run(): string {
     case "connect":
       client = connect(text(1), {
         WebSocket, name: text(2), connectTimeout: number(5) || undefined,
+        token: text(4), allowUnpinnedToken: (number(3) & allowUnpinnedTokenFlag) !== 0,
         autoRejoin: (number(3) & autoRejoinFlag) !== 0, rejoinSilence: number(10) || undefined, rejoinGiveUp: number(11) || undefined,
       });
       break;
