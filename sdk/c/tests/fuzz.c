@@ -7,27 +7,35 @@
 int LLVMFuzzerInitialize(const int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* The flags that only clients send steer the game and the clock. */
-enum { STEER_SLOW = 1, STEER_SEND = 2, STEER_UNREAD = 4, STEER_SILENCE = 8 };
+/* The flags that mean nothing behind the encryption steer the game, the clock and the relay. */
+enum { STEER_SLOW = 1, STEER_SEND = 2, STEER_UNREAD = 4, STEER_SILENCE = 8, STEER_ANSWER = 0x40 };
+
+static void write_steering(FILE *file, uint8_t flags) {
+    const uint8_t empty_packet[] = {flags, 1, 0, 0};
+    CHECK(fwrite(empty_packet, sizeof empty_packet, 1, file));
+}
 
 static void write_packets(FILE *file, const golden_line *last) {
     for (const golden_line *line = golden_lines(); line <= last; line++) {
         if (!line_is(line, "down")) continue;
-        const uint8_t head[] = {line->bytes[0], 1, (uint8_t)line->plaintext_size, (uint8_t)(line->plaintext_size >> 8)};
+        const uint8_t head[] = {(uint8_t)(line->bytes[0] & ~STEER_ANSWER), 1, (uint8_t)line->plaintext_size, (uint8_t)(line->plaintext_size >> 8)};
         CHECK(fwrite(head, sizeof head, 1, file) && fwrite(line->plaintext, line->plaintext_size, 1, file));
     }
 }
 
-/* The packets come a second time after a silence, for the client that rejoins. */
+/* After one silence the client that rejoins gets its seat back, and after another it is refused. */
 static void write_seed(const char *directory, int transcript, const golden_line *last) {
-    static const uint8_t silence[] = {STEER_SILENCE, 1, 0, 0};
     char path[4096];
     (void)snprintf(path, sizeof path, "%s/golden-%d-%u", directory, transcript, (unsigned)last->number);
     FILE *file = fopen(path, "wb");
     CHECK(file && fputc(transcript, file) == transcript && fputc(0, file) == 0);
     write_packets(file, last);
-    CHECK(fwrite(silence, sizeof silence, 1, file));
+    write_steering(file, STEER_SEND | STEER_ANSWER);
+    write_steering(file, STEER_SILENCE);
     write_packets(file, last);
+    write_steering(file, STEER_SILENCE);
+    write_packets(file, golden_find("down"));
+    write_steering(file, STEER_ANSWER);
     CHECK(fclose(file) == 0);
 }
 
@@ -36,11 +44,16 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv) {
     (void)argc;
     (void)argv;
     for (int transcript = 0; directory && transcript < GOLDEN_FILES; transcript++) {
-        golden_use(transcript);
+        golden_use((enum golden_file)transcript);
         for (const golden_line *line = golden_lines(); *line->kind; line++)
             if (line_is(line, "down")) write_seed(directory, transcript, line);
     }
     return 0;
+}
+
+static void answer_oldest(replay *r) {
+    const tri_item *oldest = r->session.requests.asked.first;
+    if (oldest) replay_reply(r, oldest->request, oldest->role == ROLE_JOIN ? "seat_not_found" : "");
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -58,6 +71,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         s->now += (flags & STEER_SLOW ? 600 : 5) * MILLISECOND;
         if (flags & STEER_SEND) replay_send(r);
         if (s->phase == PHASE_LIVE) tri_inbound_packet(s, flags, number, plaintext);
+        if (flags & STEER_ANSWER) answer_oldest(r);
         if (flags & STEER_SILENCE) s->now += s->rejoin.silence;
         tri_session_flush(s);
         if (s->phase == PHASE_REDIRECTED) tri_session_restart(s);

@@ -1,7 +1,6 @@
 /* TR_AUTO_REJOIN in virtual time, against the transcript with seats. */
 #include <sodium.h>
 
-#include "msgpack.h"
 #include "transcript.h"
 
 static void read_events(replay *r) {
@@ -16,19 +15,7 @@ static void receive_packet(replay *r, uint64_t number) {
 static void accept_connect(replay *r) { receive_packet(r, 0); }
 static void accept_join(replay *r) { receive_packet(r, 1); }
 
-static void refuse_join(replay *r, const char *reason) {
-    uint8_t body[MAX_DATAGRAM];
-    tri_writer w = writer_of(body, sizeof body);
-    tri_pack(&w, PACK_MAP, 3);
-    tri_pack_text(&w, "op");
-    tri_pack_text(&w, "reply");
-    tri_pack_text(&w, "id");
-    tri_pack(&w, PACK_UINT, r->session.rejoin.request);
-    tri_pack_text(&w, "reason");
-    tri_pack_text(&w, reason);
-    if (r->session.phase == PHASE_LIVE) tri_dispatch(&r->session, reader_of(body, w.size));
-    tri_session_flush(&r->session);
-}
+static void refuse_join(replay *r, const char *reason) { replay_reply(r, r->session.rejoin.request, reason); }
 
 static void wait_for(replay *r, tri_time time) {
     r->session.now += time;

@@ -3,6 +3,7 @@
 #include <sodium.h>
 
 #include "describe.h"
+#include "msgpack.h"
 
 static const struct {
     const char *path;
@@ -109,6 +110,20 @@ void replay_redial(replay *r) {
     if (s->phase == PHASE_ENDED) return;
     tri_session_begin(s, golden_find("client_secret")->bytes, files[in_use].features);
     replay_receive(r, golden_find("welcome"));
+}
+
+void replay_reply(replay *r, uint32_t request, const char *reason) {
+    uint8_t body[MAX_DATAGRAM];
+    tri_writer w = writer_of(body, sizeof body);
+    tri_pack(&w, PACK_MAP, 3);
+    tri_pack_text(&w, "op");
+    tri_pack_text(&w, "reply");
+    tri_pack_text(&w, "id");
+    tri_pack(&w, PACK_UINT, request);
+    tri_pack_text(&w, "reason");
+    tri_pack_text(&w, reason);
+    if (r->session.phase == PHASE_LIVE) tri_dispatch(&r->session, reader_of(body, w.size));
+    tri_session_flush(&r->session);
 }
 
 const char *replay_next_event(replay *r) {

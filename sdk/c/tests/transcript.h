@@ -35,6 +35,8 @@ replay *replay_begin(size_t failing);
 void replay_receive(replay *r, const golden_line *line);
 /* Does the link's part of a rejoin, up to the welcome. Requests are numbered afresh, so the packets fit again. */
 void replay_redial(replay *r);
+/* Answers a request as a relay would; with "" for success. */
+void replay_reply(replay *r, uint32_t request, const char *reason);
 /* Returns the next event that is not a reply, or "nothing". */
 const char *replay_next_event(replay *r);
 /* Queues a little of everything, so that acks and credit have something to act on. */
