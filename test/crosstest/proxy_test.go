@@ -13,10 +13,11 @@ import (
 // proxy is a bad link on loopback. Like a NAT, it gives each client address a socket of its own.
 type proxy struct {
 	front    *net.UDPConn
-	relay    netip.AddrPort
 	began    time.Time
 	running  sync.WaitGroup
 	mu       sync.Mutex
+	relay    netip.AddrPort
+	dark     bool
 	up, down *netsim.Pipe[netip.AddrPort]
 	backs    map[netip.AddrPort]*net.UDPConn
 }
@@ -62,7 +63,9 @@ func (p *proxy) read(socket *net.UDPConn, pipe *netsim.Pipe[netip.AddrPort], cli
 			from = client
 		}
 		p.mu.Lock()
-		pipe.Push(time.Since(p.began), from, buffer[:n])
+		if !p.dark {
+			pipe.Push(time.Since(p.began), from, buffer[:n])
+		}
 		p.mu.Unlock()
 	}
 }
@@ -86,6 +89,18 @@ func (p *proxy) forward(t *testing.T) {
 	for client, datagram, ok := p.down.Pop(now); ok; client, datagram, ok = p.down.Pop(now) {
 		_, _ = p.front.WriteToUDPAddrPort(datagram, client)
 	}
+}
+
+func (p *proxy) setDark(dark bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.dark = dark
+}
+
+func (p *proxy) leadTo(v venue) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.relay = v.server.Addr()
 }
 
 // cut kills the paths so far, as a change of network does. New sockets get through.

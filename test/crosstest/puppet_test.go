@@ -214,6 +214,42 @@ func (p *puppet) ask(want, format string, args ...any) string {
 	return rest
 }
 
+// refuse checks that a command is refused, whether at once or in its reply.
+func (p *puppet) refuse(want, command string) {
+	p.t.Helper()
+	got := p.do("%s", command)
+	if strings.Trim(got, "0123456789") == "" {
+		got, _, _ = strings.Cut(p.wait("reply %s", got), " ")
+	}
+	if got != want {
+		p.t.Fatalf("%s: %s: got %s, want %s", p.name, command, got, want)
+	}
+}
+
+// never checks that no event so far begins with any of these.
+func (p *puppet) never(beginnings ...string) {
+	p.t.Helper()
+	for _, words := range beginnings {
+		if found := p.events("%s", words); found != nil {
+			p.t.Errorf("%s: unwanted %s: %q", p.name, words, found)
+		}
+	}
+}
+
+// inOrder checks that events with these beginnings have come, in this order.
+func (p *puppet) inOrder(beginnings ...string) {
+	p.t.Helper()
+	log := p.events("")
+	rest := log
+	for _, words := range beginnings {
+		i := slices.IndexFunc(rest, func(event string) bool { return hasWords(event, words) })
+		if i < 0 {
+			p.t.Fatalf("%s: want %q in order, got %q", p.name, beginnings, log)
+		}
+		rest = rest[i+1:]
+	}
+}
+
 // enter starts a client and brings it into a room.
 func enter(t *testing.T, k kind, address, name, join string) *puppet {
 	t.Helper()

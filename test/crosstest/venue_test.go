@@ -20,6 +20,7 @@ import (
 // A venue is a running relay, as its clients know it.
 type venue struct {
 	udp, webSocket string
+	server         *relay.Server // nil in another process
 }
 
 // startVenue starts the relay that clients of this kind are tested on.
@@ -35,7 +36,7 @@ func startVenue(t *testing.T, k kind, config relay.Config) venue {
 	}
 	web := httptest.NewServer(handler)
 	t.Cleanup(web.Close)
-	return venue{udp: server.URL(), webSocket: "ws" + strings.TrimPrefix(web.URL, "http")}
+	return venue{udp: server.URL(), webSocket: "ws" + strings.TrimPrefix(web.URL, "http"), server: server}
 }
 
 func (v venue) address(k kind) string {

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
 )
@@ -53,9 +54,20 @@ func (c command) flag(i int) bool             { return c.number(i) != 0 }
 func (c command) member(i int) codec.MemberID { return codec.MemberID(c.number(i)) }
 func (c command) group(i int) codec.Group     { return codec.Group(c.number(i)) }
 
+func (c command) duration(i int) time.Duration {
+	return time.Duration(c.number(i)) * time.Millisecond
+}
+
 // stateID takes two words.
 func (c command) stateID(i int) codec.StateID {
 	return codec.StateID{Origin: c.member(i), Key: uint32(c.number(i + 1))}
+}
+
+func (c command) stateIDs() (ids []codec.StateID) {
+	for i := 1; i < len(c); i += 2 {
+		ids = append(ids, c.stateID(i))
+	}
+	return ids
 }
 
 func (c command) message() codec.Message {
@@ -72,7 +84,7 @@ func (c command) stateOptions() *codec.StateOptions {
 	if len(c) <= firstOption {
 		return nil
 	}
-	return &codec.StateOptions{Group: c.group(4), Keep: c.flag(5), Claimable: c.flag(6)}
+	return &codec.StateOptions{Group: c.group(4), Keep: c.flag(5), Claimable: c.flag(6), HostOwned: c.flag(7)}
 }
 
 func (c command) roomChange() codec.RoomChange {

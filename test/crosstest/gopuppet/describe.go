@@ -29,6 +29,13 @@ func digit(flag bool) int {
 	return 0
 }
 
+func mark(rejoined bool) string {
+	if rejoined {
+		return " rejoined"
+	}
+	return ""
+}
+
 // outcome is "ok", or the reason of the error.
 func outcome(err error) string {
 	if err == nil {
@@ -64,7 +71,7 @@ func describeEvent(e client.Event) string {
 	case client.Connected:
 		return line(e.Type, e.User)
 	case client.Joined:
-		return line(e.Type, e.From, e.Host)
+		return line(e.Type, e.From, e.Host) + mark(e.Rejoined)
 	case client.Left:
 		return line(e.Type, reason, e.Detail)
 	case client.MemberJoined:
@@ -72,12 +79,15 @@ func describeEvent(e client.Event) string {
 	case client.MemberLeft:
 		return line(e.Type, e.From, reason)
 	case client.MemberAway, client.MemberBack:
-		return line(e.Type, e.From)
+		return line(e.Type, e.From) + mark(e.Rejoined)
 	case client.MemberChanged, client.RoomChanged:
 		return line(e.Type, e.From, describeProperties(e.Properties))
 	case client.HostChanged:
 		return line(e.Type, e.Host)
 	case client.Notice:
+		if e.From != 0 {
+			return line(e.Type, reason, e.ID.Origin, e.ID.Key, e.From)
+		}
 		return line(e.Type, reason, e.ID.Origin, e.ID.Key)
 	case client.Closed:
 		return line(e.Type, reason)
@@ -94,6 +104,14 @@ func describeRoom(room client.Room) string {
 		text += fmt.Sprintf(" %d:%s[%s]", member.ID, member.Name, describeProperties(member.Properties))
 	}
 	return text
+}
+
+func describeSeating(room client.Room) string {
+	if room.Self == 0 {
+		return "-"
+	}
+	groups := fmt.Sprint(slices.Sorted(slices.Values(room.Groups)))
+	return line(digit(room.PinnedHost), room.SeatTimeoutMillis, strings.ReplaceAll(groups, " ", ","))
 }
 
 func describePage(rooms []codec.RoomInfo, cursor string) (text string) {

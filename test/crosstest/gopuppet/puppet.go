@@ -1,19 +1,20 @@
 // Package gopuppet is the Go client as a puppet of test/crosstest, whose package comment has the commands.
-// It is also built with the client of the first release, so it uses nothing newer.
 package gopuppet
 
 import (
 	"context"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tickrelay/tickrelay/client"
 	"github.com/tickrelay/tickrelay/codec"
 )
 
-// allowUnpinnedToken is a bit in the flags of connect.
-const allowUnpinnedToken = 2
+// Bits in the flags of connect.
+const (
+	allowUnpinnedToken = 2
+	autoRejoin         = 4
+)
 
 // joinModes are in the order of the C client's numbers.
 var joinModes = []codec.JoinMode{codec.JoinOrCreate, codec.JoinExisting, codec.CreateNew, codec.QuickMatch}
@@ -78,6 +79,10 @@ func (p *Puppet) run(c command) string {
 		return describeRoom(p.client.Room())
 	case "code":
 		return p.client.Room().Code
+	case "seat":
+		return line(p.client.Room().Seat)
+	case "seating":
+		return describeSeating(p.client.Room())
 	case "key":
 		return p.client.RelayKey()
 	case "readings":
@@ -109,7 +114,8 @@ func (p *Puppet) connect(c command) (err error) {
 	p.Close()
 	p.client, err = client.Connect(c.text(1), client.Config{
 		Name: c.text(2), AllowUnpinnedToken: c.number(3)&allowUnpinnedToken != 0, Token: c.text(4),
-		ConnectTimeout: time.Duration(c.number(5)) * time.Millisecond, Game: c.text(6), Version: c.text(7), Data: c.data(8),
+		ConnectTimeout: c.duration(5), Game: c.text(6), Version: c.text(7), Data: c.data(8),
+		AutoRejoin: c.number(3)&autoRejoin != 0, RejoinSilence: c.duration(10), RejoinGiveUp: c.duration(11),
 	})
 	return err
 }
@@ -119,8 +125,8 @@ func (p *Puppet) request(c command) *client.Call {
 	case "join":
 		return p.client.Join(client.JoinRequest{
 			Room: c.text(1), How: joinModes[c.number(2)], Password: c.text(3),
-			Options:    codec.RoomOptions{Capacity: c.number(4), Properties: c.pairs(5)},
-			Properties: c.pairs(6), Code: c.text(7), Filter: c.pairs(8),
+			Options:    codec.RoomOptions{Capacity: c.number(4), Properties: c.pairs(5), PinnedHost: c.flag(11), SeatTimeoutMillis: c.number(12)},
+			Properties: c.pairs(6), Code: c.text(7), Filter: c.pairs(8), Seat: c.text(9), Rejoin: c.flag(10),
 		})
 	case "leave":
 		return p.client.Leave()
@@ -134,6 +140,8 @@ func (p *Puppet) request(c command) *client.Call {
 		return p.client.Unsubscribe(c.group(1))
 	case "delete":
 		return p.client.DeleteState(c.stateID(1))
+	case "delete_many":
+		return p.client.DeleteStates(c.stateIDs())
 	case "give":
 		return p.client.GiveState(c.stateID(1), c.member(3))
 	case "claim":
