@@ -53,6 +53,7 @@ func JoinWithRejoin(ctx context.Context, config RejoinConfig) (*Rejoiner, error)
 	policy.Silence = cmp.Or(config.Silence, policy.Silence)
 	policy.GiveUp = cmp.Or(config.GiveUp, policy.GiveUp)
 	policy.FirstRoomOnly = true
+	policy.AnnounceOnEntry = true
 	policy.OnEntered = r.restoreState
 	c, err := prepare(config.Address, config.Client, policy)
 	if err != nil {
@@ -132,7 +133,7 @@ func (r *Rejoiner) Client() *Client {
 	if loss == nil {
 		return c
 	}
-	if r.standIn == nil || r.standIn.player.Err() != loss { //nolint:errorlint // the very same loss
+	if r.standIn == nil || r.standIn.player.Err() != loss {
 		r.standIn = &Client{began: c.began, ctx: endedContext(), player: c.player.Ended(c.now(), loss)}
 	}
 	return r.standIn

@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -122,4 +123,18 @@ func TestARejoinerRetriesItsFirstJoin(t *testing.T) {
 	}
 	_, err = client.JoinWithRejoin(patience(t), client.RejoinConfig{Address: server.URL(), Join: client.JoinRequest{Room: "private"}})
 	wantError(t, err, codec.Refused)
+}
+
+func TestARejoinerThatIsRefusedBeginsNoSession(t *testing.T) {
+	t.Parallel()
+	first := startRelay(t, relay.Config{})
+	second := startRelay(t, relay.Config{ServerRoomsOnly: true})
+	r, err := client.JoinWithRejoin(patience(t), client.RejoinConfig{Address: first.URL() + "," + second.URL(), Join: client.JoinRequest{Room: "x"}})
+	check(t, err)
+	defer r.Close()
+	first.Close()
+	eventually(t, "the end", func() bool { return errors.Is(r.SetState(0, nil), codec.RoomNotFound) })
+	if events := r.Poll(nil); events[len(events)-2].Type != client.Left || events[len(events)-1].Type != client.Closed {
+		t.Errorf("got %+v", events)
+	}
 }

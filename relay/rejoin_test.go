@@ -284,3 +284,33 @@ func TestNoWriteCrossesTheDeletionOfManyEntries(t *testing.T) {
 		}
 	}
 }
+
+func TestAHostAtItsOwnLimitCreatesInheritedEntriesAgain(t *testing.T) {
+	const limit = 4
+	w := newWorld(t, 1, Config{MaxStateKeys: limit})
+	members := w.members("r", 3, goodLink)
+	first, heir, observer := members[0], members[1], members[2]
+	var inherited []codec.StateID
+	for key := range uint32(limit) {
+		first.setState(key, []byte("orc"), &codec.StateOptions{HostOwned: true})
+		heir.setState(key, []byte("own"), &codec.StateOptions{Keep: true})
+		inherited = append(inherited, codec.StateID{Origin: first.id(), Key: key})
+	}
+	first.must(&codec.Control{Op: codec.OpLeave})
+	w.run(time.Second)
+	heir.must(player.DeleteStates(inherited))
+	for n := range 3 * session.ReplayWindow { // until the heir's client has forgotten them
+		observer.setState(0, fmt.Append(nil, n), nil)
+		w.run(50 * time.Millisecond)
+	}
+	for _, id := range inherited {
+		if err := heir.SetState(id, []byte("again"), &codec.StateOptions{HostOwned: true}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	heir.flush()
+	w.run(time.Second)
+	if view := observer.view(); view[inherited[limit-1]] != "again" {
+		t.Fatalf("the state is %v", view)
+	}
+}

@@ -162,6 +162,14 @@ func (p *Player) accepted(reply *codec.Control, err error) {
 	}
 	p.phase = connected
 	p.endAbandonedSearch()
+	if s := p.rejoin.search; s != nil && p.config.Rejoin.AnnounceOnEntry {
+		s.accepted = reply
+	} else {
+		p.announce(reply)
+	}
+}
+
+func (p *Player) announce(reply *codec.Control) {
 	if !p.dial.announced {
 		p.dial.announced = true
 		p.events.push(Event{Type: Connected, Control: reply, at: p.now})

@@ -29,12 +29,17 @@ var (
 	errRejoining error = &codec.Error{Reason: codec.NotInRoom, Detail: "the client is rejoining"}
 )
 
+// IsLoss reports whether a player with a policy returns to its room after a session has ended for this reason.
+func IsLoss(reason codec.Reason) bool { return slices.Contains(losses, reason) }
+
 // RejoinPolicy makes a player return to its room when it loses its session.
 type RejoinPolicy struct {
 	Silence time.Duration // after which the session counts as lost
 	GiveUp  time.Duration // after which a failed attempt is the last
 	// FirstRoomOnly makes a loss final in any room of another name than the first.
 	FirstRoomOnly bool
+	// AnnounceOnEntry holds the Connected event back until Joined follows it.
+	AnnounceOnEntry bool
 	// OnEntered may be nil. It is called when retrying has led into the room, and may write and make requests.
 	OnEntered func(reclaimed bool)
 }
@@ -53,6 +58,7 @@ type search struct {
 	newcomer *codec.Control // the join without it; nil when the application has asked for something else
 	asked    *codec.Control // the current attempt's join
 	refusal  *codec.Error   // of that join, until the next flush acts on it
+	accepted *codec.Control // the reply to its connect
 	attempts int
 	resumeAt time.Duration
 	giveUp   time.Duration
@@ -95,7 +101,7 @@ func (p *Player) silenceDeadline() time.Duration {
 
 // retry reports whether the player pauses and then dials again, where it would have ended for this reason.
 func (p *Player) retry(now time.Duration, reason *codec.Error) bool {
-	isLoss := slices.Contains(losses, reason.Reason)
+	isLoss := IsLoss(reason.Reason)
 	mayGuessLater := reason.Reason == codec.RateLimited && p.Rejoining() != nil
 	isPassing := isLoss || mayGuessLater || slices.Contains(passingRefusals, reason.Reason)
 	switch s := p.rejoin.search; {
@@ -251,7 +257,11 @@ func (p *Player) noteEntry(join, joined *codec.Control) {
 	if s == nil || s.loss == nil {
 		r.joinedWith = join
 	}
-	if s != nil && policy.OnEntered != nil {
+	if s == nil {
+		return
+	}
+	p.announce(s.accepted)
+	if policy.OnEntered != nil {
 		policy.OnEntered(joined.Rejoined)
 	}
 }

@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -9,13 +10,20 @@ import (
 	"github.com/tickrelay/tickrelay/relay"
 )
 
-func TestATicketLeadsToItsNode(t *testing.T) {
-	c := newCluster(t, 2, 0)
-	c.open(c.nodes[0], relay.RoomSpec{Name: "arena", Options: codec.RoomOptions{Capacity: 1}})
-	first := c.join(c.nodes[0], client.JoinRequest{Room: "arena"}).Room()
-	again := c.join(c.nodes[1], client.JoinRequest{Seat: first.Seat})
-	if room := again.Room(); room.Self != first.Self || room.Instance != first.Instance || again.RelayKey() != c.nodes[0].PublicKey() {
-		t.Errorf("the ticket led to %+v", room)
+func TestAReclaimLeadsToTheSeatsNode(t *testing.T) {
+	c := newCluster(t, 0, 0)
+	signedIn := relay.Config{Hooks: relay.Hooks{OnConnect: func(_ context.Context, r *relay.ConnectRequest) error {
+		r.User = "ann"
+		return nil
+	}}}
+	home, other := c.addNode(signedIn), c.addNode(signedIn)
+	c.open(home, relay.RoomSpec{Name: "arena", Options: codec.RoomOptions{Capacity: 1}})
+	first := c.join(home, client.JoinRequest{Room: "arena"}).Room()
+	for _, request := range []client.JoinRequest{{Seat: first.Seat}, {Room: "arena", Rejoin: true}} {
+		again := c.join(other, request)
+		if room := again.Room(); room.Self != first.Self || room.Instance != first.Instance || again.RelayKey() != home.PublicKey() {
+			t.Errorf("%+v led to %+v", request, room)
+		}
 	}
 }
 

@@ -73,7 +73,7 @@ func (h *hostEntry) follow(e *client.Event) {
 		h.owners[e.ID.Origin] = e.From
 	case e.Type == client.StateRemoved && aboutKey0:
 		delete(h.owners, e.ID.Origin)
-	case e.Type == client.Notice && aboutKey0 && e.ID.Origin != h.self:
+	case e.Type == client.Notice && e.Reason == codec.NotOwner && aboutKey0 && e.ID.Origin != h.self:
 		h.disown(e.ID.Origin)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/usage"
 	"github.com/tickrelay/tickrelay/cmd/tickrelay/internal/visible"
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/player"
 )
 
 // Command holds the flags and arguments.
@@ -43,9 +43,6 @@ type Command struct {
 
 	Link flagvalue.Link `embed:"" group:"Link conditioner, for each direction"`
 }
-
-// lossReasons are those for which a client with AutoRejoin leaves its room, and then returns.
-var lossReasons = []codec.Reason{codec.Timeout, codec.Reset, codec.Shutdown, codec.Unreachable, codec.TooSlow}
 
 func (j *Command) checkFlags() error {
 	switch {
@@ -123,7 +120,7 @@ func (j *Command) converse(ctx context.Context, c *client.Client, input *lineSen
 	beginInput := sync.OnceFunc(func() { go j.sendInput(ctx, input, fail) })
 	for {
 		event, err := c.Next(ctx)
-		rejoins := j.AutoRejoin && slices.Contains(lossReasons, event.Reason)
+		rejoins := j.AutoRejoin && player.IsLoss(event.Reason)
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
