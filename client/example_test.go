@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"os"
 	"time"
 
 	"github.com/tickrelay/tickrelay/client"
@@ -119,4 +120,65 @@ func ExampleClient_Join() {
 	// Output:
 	// <nil> 1 of 4 on dunes
 	// the sword is taken
+}
+
+// A game that was started again returns to its seat.
+func ExampleJoinRequest_seat() {
+	const path = "seat.txt"
+	ctx := context.Background()
+	c, err := client.Connect("relay.example.com:7777,wss://relay.example.com/play", client.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer c.Close()
+
+	ticket, err := os.ReadFile(path)
+	if err != nil {
+		log.Fatal(err)
+	}
+	err = c.Join(client.JoinRequest{Seat: string(ticket)}).Wait(ctx)
+	if errors.Is(err, codec.SeatNotFound) {
+		err = c.Join(client.JoinRequest{Room: "arena"}).Wait(ctx)
+	}
+	for err == nil {
+		var event client.Event
+		event, err = c.Next(ctx)
+		if event.Type == client.Joined {
+			err = os.WriteFile(path, []byte(event.Seat), 0o600) // whoever has it can take the seat
+		}
+	}
+	log.Print(err)
+}
+
+func ExampleClient_WriteState_hostOwned() {
+	address, stop := localRelay()
+	defer stop()
+	ctx := context.Background()
+	join := func() *client.Client {
+		c, err := client.Dial(ctx, address, client.Config{})
+		if err == nil {
+			err = c.Join(client.JoinRequest{Room: "dungeon"}).Wait(ctx)
+		}
+		if err != nil {
+			log.Fatal(err)
+		}
+		return c
+	}
+	c := join()
+	heir := join()
+	defer heir.Close()
+
+	orc := []byte("orc")
+	err := c.WriteState(codec.StateID{Origin: c.Self(), Key: 7}, orc, &codec.StateOptions{HostOwned: true})
+	err = errors.Join(err, c.Close())
+	for err == nil {
+		var event client.Event
+		event, err = heir.Next(ctx)
+		if event.Type == client.State && event.From == heir.Self() {
+			fmt.Printf("member %d has the %s of member %d\n", event.From, event.Data, event.ID.Origin)
+			return
+		}
+	}
+	log.Fatal(err)
+	// Output: member 2 has the orc of member 1
 }

@@ -36,13 +36,14 @@ func (o outside) run(script string) {
 	}
 }
 
-// saveSample writes the one block of docs/clients.md that is in the language.
+// saveSample writes the game loop in that language from docs/clients.md.
 func (o outside) saveSample(language, name string) {
 	page, err := os.ReadFile("../../docs/clients.md")
 	if err != nil {
 		o.t.Fatal(err)
 	}
-	blocks := regexp.MustCompile("(?ms)^```"+language+"\n(.*?)^```").FindAllSubmatch(page, -1)
+	loops := regexp.MustCompile(`(?ms)^## A game loop$.*?^## `).Find(page)
+	blocks := regexp.MustCompile("(?ms)^```"+language+"\n(.*?)^```").FindAllSubmatch(loops, -1)
 	if len(blocks) != 1 {
 		o.t.Fatalf("%d samples in %s, but one is tested", len(blocks), language)
 	}
