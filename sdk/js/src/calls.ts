@@ -9,6 +9,8 @@ export interface Request {
   fields: Fields;
   /** Of a join: the seat to try first. If that is gone, the fields are sent. */
   ticket?: string;
+  /** A relay looks at no ticket from an address that has used up its wrong guesses. Then fail, and do not send the fields. */
+  insistsOnTicket?: boolean;
   /** The client asks this by itself, not for the application. */
   automatic?: boolean;
 }
@@ -81,8 +83,10 @@ export class Calls {
     const call = this.#unanswered.get(numberOf(reply.id));
     if (!call) return undefined;
     if (call === this.#trying) this.#trying = undefined;
-    if (call.ticket && reply.reason === "seat_not_found") {
-      this.seatGone(call.fields, call.ticket);
+    const isGone = reply.reason === "seat_not_found";
+    const isPassedOver = reply.reason === "rate_limited" && !call.insistsOnTicket;
+    if (call.ticket && (isGone || isPassedOver)) {
+      if (isGone) this.seatGone(call.fields, call.ticket);
       call.ticket = undefined;
       this.#unsent.unshift(call);
       return undefined;

@@ -12,6 +12,8 @@ const beatPeriod = 1000;
 const firstPatience = 3;
 const maxRetryDelay = 1000;
 
+const page = (): EventTarget | undefined => (globalThis as { document?: EventTarget }).document;
+
 export interface Meter {
   bytesSent: number;
   bytesReceived: number;
@@ -45,6 +47,13 @@ export class Link {
   #beatsSinceFrame = 0;
   #patience = firstPatience;
   readonly #beat = setInterval(() => this.#watch(), beatPeriod);
+  /**
+   * Chromium answers the relay's pings for a page that it has frozen, as in the back-forward cache, so the member
+   * would never be away, and would stay the host. The next connection is opened by a timer, when the page runs again.
+   */
+  readonly #onFreeze = (): void => {
+    if (this.seatTime) this.#lost();
+  };
 
   constructor(
     readonly url: string,
@@ -54,6 +63,7 @@ export class Link {
     private readonly owner: LinkOwner,
   ) {
     this.#retry = setTimeout(() => this.#open(), 0);
+    page()?.addEventListener("freeze", this.#onFreeze);
   }
 
   send(commands: readonly Uint8Array[]): void {
@@ -74,14 +84,18 @@ export class Link {
   }
 
   close(): void {
-    clearInterval(this.#beat);
-    this.#drop(normalClosure);
+    this.#stop(normalClosure);
   }
 
   /** Closes as a cut would, so that the seat can be reclaimed. */
   abandon(): void {
+    this.#stop(comingBack);
+  }
+
+  #stop(code: number): void {
     clearInterval(this.#beat);
-    this.#drop(comingBack);
+    page()?.removeEventListener("freeze", this.#onFreeze);
+    this.#drop(code);
   }
 
   /** Carries the session over to a new connection. */

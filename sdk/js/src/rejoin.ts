@@ -11,7 +11,9 @@ const leastPause = 250;
 /** The reasons that say nothing against the client's being in its room. */
 const losses = ["timeout", "reset", "shutdown", "unreachable", "too_slow"];
 /** These may also meet a client while a cluster gets over the loss of a node. */
-const passingRefusals = ["try_again", "draining", "relay_full", "too_many_redirects"];
+const passingRefusals = ["try_again", "draining", "relay_full", "too_many_redirects", "rate_limited"];
+/** After these the seat is all but surely gone. */
+const restarts = ["reset", "shutdown"];
 
 export const isLoss = (error: RelayError): boolean => losses.includes(error.reason);
 export const silenceLimit = (config: Config): number => config.rejoinSilence ?? defaultSilence;
@@ -20,11 +22,15 @@ export const rejoinPause = (): number => leastPause * (1 + Math.random());
 /** The way back into a room after the loss of a session. */
 export class Rejoin {
   readonly #giveUpAt: number;
+  /** Until then a ticket that the relay would not look at is shown again. The rest of the time is for coming as a new member. */
+  readonly #insistUntil: number;
   #attempts = 0;
 
   /** room is as the client last saw it, and joinedWith the request that took it there. */
-  constructor(now: number, config: Config, private readonly room: Room, private readonly joinedWith: Fields) {
-    this.#giveUpAt = now + (config.rejoinGiveUp ?? defaultGiveUp);
+  constructor(now: number, config: Config, loss: RelayError, private readonly room: Room, private readonly joinedWith: Fields) {
+    const patience = config.rejoinGiveUp ?? defaultGiveUp;
+    this.#giveUpAt = now + patience;
+    this.#insistUntil = restarts.includes(loss.reason) ? now : now + patience / 2;
   }
 
   goesOnAfter(now: number, error: RelayError): boolean {
@@ -38,13 +44,13 @@ export class Rejoin {
   }
 
   /** A room that this creates is unlocked, or its other members could not return. */
-  request(relayHasSeats: boolean): Request {
+  request(now: number, relayHasSeats: boolean): Request {
     const { name, capacity, tickRate, hidden, properties, pinnedHost, seatTimeoutMillis, roster, self, seat } = this.room;
     const { password, data } = this.joinedWith;
     const emptyTTL = numberOf(fieldsOf(this.joinedWith.options).empty_ttl_ms);
     const seatOptions = relayHasSeats ? { pinnedHost, seatTimeoutMillis } : {};
     const options = optionFields({ capacity, tickRate, emptyTTL, hidden, properties, ...seatOptions });
     const fields = { op: "join", room: name, password, options, properties: roster.get(self)?.properties, data };
-    return { fields, ticket: seat, automatic: true };
+    return { fields, ticket: seat, insistsOnTicket: now < this.#insistUntil, automatic: true };
   }
 }

@@ -129,7 +129,7 @@ export class Session {
     } else if (this.#wantsRoomBack && this.room && isLoss(error)) {
       this.inbox.push(now, { type: "left", reason: error.reason, detail: error.detail });
       this.connected = false;
-      this.#rejoin = new Rejoin(now, this.config, this.room, this.#joinedWith);
+      this.#rejoin = new Rejoin(now, this.config, error, this.room, this.#joinedWith);
       this.#redial(this.#rejoin, error);
     } else if (this.#wantsRoomBack && this.#rejoin?.goesOnAfter(now, error)) {
       this.#redial(this.#rejoin, error);
@@ -219,12 +219,12 @@ export class Session {
     link.seatTime = this.limits.timeout;
     if (!this.connected) this.inbox.push(now, { type: "connected", user: textOf(c.user) });
     this.connected = true;
-    if (this.#rejoin && !this.#calls.changingRoom) this.#askForRoomBack(this.#rejoin);
+    if (this.#rejoin && !this.#calls.changingRoom) this.#askForRoomBack(now, this.#rejoin);
     this.#releaseCalls();
   }
 
-  #askForRoomBack(rejoin: Rejoin): void {
-    this.#call(rejoin.request(this.relayHasSeats)).catch((error: unknown) => {
+  #askForRoomBack(now: number, rejoin: Rejoin): void {
+    this.#call(rejoin.request(now, this.relayHasSeats)).catch((error: unknown) => {
       const wasRefused = !!this.link && rejoin === this.#rejoin;
       if (!wasRefused) return;
       this.link?.giveUp();

@@ -7,7 +7,7 @@ import { type TestContext, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { buildSync } from "esbuild";
 import { type Browser, type Page, chromium } from "playwright-core";
-import { type Program, connected, next, root, startCable, startRelay, tickrelay, until } from "./fixture.js";
+import { type Program, connected, member, next, root, startCable, startRelay, text, tickrelay, until } from "./fixture.js";
 
 // The page lists what it hears, and sends what is typed.
 const script = `
@@ -22,7 +22,7 @@ document.querySelector("input").onkeydown = ({ key, target }) => {
   if (target.value.startsWith("x=")) client.setState(0, data);
   else client.trySend({ data, mode: "ordered" });
 };
-addEventListener("pageshow", ({ persisted }) => persisted && log("restored"));
+addEventListener("pageshow", ({ persisted }) => persisted && client.trySend({ data: new TextEncoder().encode("restored"), mode: "ordered" }));
 client.join({ room: "r" }).catch((error) => log("refused " + error.reason));
 for await (const event of client) log(event.data ? event.type + " " + text(event.data) : event.type + " " + (event.reason ?? (event.rejoined ? "as " + event.from : "")));
 `;
@@ -43,11 +43,11 @@ async function hears(who: Page | Program, ...want: string[]): Promise<void> {
   });
 }
 
-/** Serves the page at every path, and returns the port. */
+/** Serves the page at / and an empty one elsewhere, and returns the port. */
 async function servePage(t: TestContext): Promise<number> {
   const bundle = buildSync({ stdin: { contents: script, resolveDir: root }, bundle: true, format: "esm", write: false }).outputFiles[0]?.text ?? "";
-  const web = createServer((_, response) => {
-    response.setHeader("Content-Type", "text/html; charset=utf-8").end(`<input><pre></pre><script type="module">${bundle}</script>`);
+  const web = createServer(({ url }, response) => {
+    response.setHeader("Content-Type", "text/html; charset=utf-8").end(url === "/" ? `<input><pre></pre><script type="module">${bundle}</script>` : "<p>");
   }).listen(0, "127.0.0.1");
   await once(web, "listening");
   t.after(() => web.close());
@@ -58,6 +58,7 @@ async function launch(t: TestContext): Promise<Browser> {
   const browser = await chromium.launch({
     executablePath: process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
     args: ["--disable-gpu", "--disable-quic"],
+    ignoreDefaultArgs: ["--disable-back-forward-cache"],
     timeout: 120_000,
   });
   t.after(() => browser.close());
@@ -142,10 +143,10 @@ test("in Chromium, a page keeps its seat in a full room", async (t) => {
     assert.deepEqual(comingsAndGoings(), []);
   });
 
-  await t.test("when it navigates away and back", async () => {
-    await page.goto("about:blank");
+  await t.test("when it navigates away, and comes again", async () => {
+    await page.goto(`http://127.0.0.1:${port}/elsewhere`);
     await until("the page is away", () => host.room?.roster.get(2)?.away);
-    await page.goBack();
+    await page.goto(address);
     await hears(page, "joined as 2", "synced");
     assert.deepEqual(comingsAndGoings(), []);
   });
@@ -162,4 +163,20 @@ test("in Chromium, a page keeps its seat in a full room", async (t) => {
     await copy.goto("about:blank");
     assert.equal((await next(host, "member_left")).reason, "left");
   });
+});
+
+test("in Chromium, a page from the back-forward cache plays on", async (t) => {
+  const port = await servePage(t);
+  const { url } = await startRelay(t, "--ws-origin", `http://127.0.0.1:${port}`);
+  const host = await member(t, url);
+  const page = await (await launch(t)).newPage();
+  await page.goto(`http://127.0.0.1:${port}/#${url}`);
+  await hears(page, "synced");
+  await page.goto(`http://127.0.0.1:${port}/elsewhere`);
+  await next(host, "member_away");
+  await page.evaluate("setTimeout(() => history.back())"); // Playwright cannot follow a page that is restored
+  const { from, rejoined } = await next(host, "member_back");
+  assert.equal(from, 2);
+  t.diagnostic(rejoined ? "this Chromium loaded the page again" : "this Chromium restored the page");
+  if (!rejoined) assert.equal(text((await next(host, "message")).data), "restored");
 });

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { type AddressInfo, type Socket, connect as connectTCP, createServer } from "node:net";
 import { createInterface } from "node:readline";
@@ -6,7 +6,7 @@ import type { TestContext } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import WebSocket from "ws";
-import { type Client, type Config, type RelayEvent, dial } from "../src/index.js";
+import { type Client, type Config, type RelayError, type RelayEvent, dial } from "../src/index.js";
 
 export const root = fileURLToPath(new URL("..", import.meta.url));
 const binary = process.env.TICKRELAY ?? `${root}../../bin/tickrelay`;
@@ -44,6 +44,9 @@ export function run(t: TestContext, program: string, args: string[], cwd = root)
 }
 
 export const tickrelay = (t: TestContext, ...args: string[]): Program => run(t, binary, args);
+
+/** Runs a command to its end, and returns what it printed. */
+export const outputOf = (...args: string[]): string => execFileSync(binary, args, { encoding: "utf8" }).trim();
 
 export async function startRelay(t: TestContext, ...flags: string[]): Promise<{ udp: string; url: string; stop: Program["stop"] }> {
   const { lines, stop } = tickrelay(t, "serve", "--listen", "127.0.0.1:0", "--ws", "127.0.0.1:0", "--log-level", "error", ...flags);
@@ -109,6 +112,12 @@ export async function member(t: TestContext, url: string, config: Config = {}): 
   await client.join({ room: "r" });
   await next(client, "synced");
   return client;
+}
+
+/** Mistypes a join code until the relay takes no more from this address. */
+export function useUpGuesses(client: Client): Promise<void> {
+  const refusal = (): Promise<unknown> => client.join({ code: "AAAAAAA" }).catch((error: unknown) => (error as RelayError).reason);
+  return until("the guesses are used up", async () => (await refusal()) === "rate_limited");
 }
 
 /** Returns the events up to and including the first of a type. */

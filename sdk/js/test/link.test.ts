@@ -81,6 +81,14 @@ test("close delivers what was sent, and ends the events", async (t) => {
   await assert.rejects(a.leave(), { reason: "left" });
 });
 
+test("a close that cannot deliver everything still gives the seat up", async (t) => {
+  const { url } = await startRelay(t, "--upload-rate", "256KiB");
+  const [a, b] = [await member(t, url, { sendQueue: 16 << 20 }), await member(t, url)];
+  for (let n = 0; n < 200; n++) a.trySend({ data: new Uint8Array(50_000), mode: "ordered" });
+  await assert.rejects(a.close(), { reason: "timeout" });
+  assert.equal((await next(b, "member_left")).reason, "left");
+});
+
 test("an application that reads nothing for a while gets fresh state, and its replies", async (t) => {
   const { url } = await startRelay(t);
   const [a, b] = [await member(t, url), await member(t, url)];

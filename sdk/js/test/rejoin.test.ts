@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client, RelayEvent } from "../src/index.js";
-import { bytes, connected, eventsUntil, member, next, startCable, startRelay, text, until } from "./fixture.js";
+import { bytes, connected, eventsUntil, member, next, startCable, startRelay, text, until, useUpGuesses } from "./fixture.js";
 import { WithoutSeats } from "./withoutseats.js";
 
 const impatient = { autoRejoin: true, rejoinSilence: 1000 };
@@ -72,6 +72,27 @@ for (const [signal, reason] of [["SIGKILL", "reset"], ["SIGTERM", "shutdown"]] a
     assert.deepEqual([room?.properties.map, room?.roster.get(client.self)?.properties.team], ["ice", "blue"]);
   });
 }
+
+test("after a restart, more clients return from one address than it has wrong guesses", async (t) => {
+  const [first, second] = [await startRelay(t), await startRelay(t)];
+  const cable = await startCable(t, first.url);
+  const clients = await Promise.all(Array.from({ length: 14 }, () => member(t, cable.url, { autoRejoin: true })));
+  cable.plug(second.url);
+  await first.stop("SIGKILL");
+  await Promise.all(clients.map((client) => next(client, "joined")));
+  await until("all are in one room", () => clients.every((client) => client.room?.members === clients.length));
+});
+
+test("a client whose seat may be there waits until the relay looks at its ticket", async (t) => {
+  const { url } = await startRelay(t);
+  const cable = await startCable(t, url);
+  const [client, neighbour] = [await member(t, cable.url, impatient), await connected(t, url)];
+  cable.unplug();
+  await next(client, "left");
+  await useUpGuesses(neighbour);
+  cable.plug(url);
+  assert.equal((await next(client, "joined")).rejoined, true);
+});
 
 test("the client tries its other addresses, and waits out a full relay", async (t) => {
   const [first, second] = [await startRelay(t), await startRelay(t, "--max-sessions", "1")];

@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { test } from "node:test";
 import { type Client, type SeatStorage, connect } from "../src/index.js";
-import { bytes, connected, eventsUntil, member, next, startCable, startRelay, text, until } from "./fixture.js";
+import { bytes, connected, eventsUntil, member, next, outputOf, startCable, startRelay, text, until, useUpGuesses } from "./fixture.js";
 import { WithoutSeats } from "./withoutseats.js";
 
 class MemoryStorage implements SeatStorage {
@@ -40,6 +43,21 @@ test("a ticket reclaims a seat in a full, locked room, with all that belongs to 
   assert.equal(text((await next(other, "state")).data), "still mine");
   await again.deleteState({ origin: self, key: 1 });
   await assert.rejects((await connected(t, url)).join({ seat }), { reason: "seat_not_found" });
+});
+
+test("a signed-in user reclaims its seat without a ticket", async (t) => {
+  const folder = mkdtempSync(join(tmpdir(), "tickrelay-"));
+  t.after(() => rmSync(folder, { recursive: true }));
+  const key = join(folder, "key");
+  outputOf("keygen", key);
+  const { url } = await startRelay(t, "--token-key", `${key}.pub`);
+  const joinAs = async (user: string): Promise<unknown[]> => {
+    const client = await connected(t, url, { token: outputOf("token", "--key", key, "--user", user), allowUnpinnedToken: true });
+    await client.join({ room: "r", rejoin: true });
+    const { from, rejoined } = await next(client, "joined");
+    return [from, rejoined];
+  };
+  assert.deepEqual([await joinAs("ada"), await joinAs("bo"), await joinAs("ada")], [[1, false], [2, false], [1, true]]);
 });
 
 test("host-owned entries pass to the next host, who can delete them at once and create them again", async (t) => {
@@ -150,6 +168,14 @@ test("when the stored seat is gone the join is an ordinary one, and later reques
   const before = copies();
   await assert.rejects((await connected(t, url, { seatStorage: refused })).join({ room: "r" }), { reason: "room_full" });
   assert.equal(copies(), before - 1);
+});
+
+test("a stored ticket that the relay will not look at does not keep the page out", async (t) => {
+  const { url } = await startRelay(t);
+  const seatStorage = new MemoryStorage();
+  await member(t, url, { seatStorage });
+  await useUpGuesses(await connected(t, url));
+  assert.ok((await member(t, url, { seatStorage })).room);
 });
 
 test("leaving, closing and being kicked forget the ticket", async (t) => {
