@@ -34,7 +34,8 @@ func (q *Queue) PushJoined(now time.Duration, span codec.Span, member codec.Memb
 	q.pushJoined(feed.Item{Span: span, Queued: now, Member: member, Ordering: uint8(Fence)})
 }
 
-// PushSuccessor is PushJoined for a member who may have the seat of one who left: that news comes first.
+// PushSuccessor is PushJoined for a member who may have the seat of one who left: that news comes first,
+// unless it waits for a large message of the leaver's, which must hold up nothing else.
 func (q *Queue) PushSuccessor(now time.Duration, span codec.Span, member codec.MemberID) {
 	q.pushJoined(feed.Item{Span: span, Queued: now, Member: member, Ordering: uint8(Fence | Barrier | afterPartings)})
 }
@@ -91,7 +92,7 @@ func (q *Queue) mustWait(message *item) bool {
 	r := &q.reliable
 	// Partings wait for "synced", so nothing ahead of that may wait for them.
 	isSynced := q.state.phase == live || r.syncedUnit != 0
-	if message.ordering&afterPartings != 0 && isSynced && r.holdsPartingsBefore(message.order) {
+	if message.ordering&afterPartings != 0 && isSynced && r.partings.holdsBefore(message.order) {
 		return true
 	}
 	if message.ordering&Drain != 0 && (r.lanes.holdBefore(message.order) || r.holdsPartings()) {

@@ -19,10 +19,6 @@ func (r *reliableQueue) holdsPartings() bool {
 	return r.partings.items.len() > 0 || len(r.latePartings) > 0
 }
 
-func (r *reliableQueue) holdsPartingsBefore(order uint64) bool {
-	return r.partings.holdsBefore(order) || len(r.latePartings) > 0 && r.latePartings[0].order < order
-}
-
 // mayBeParting reports whether the peer may not know yet that the member left. It does not search a
 // backlog of partings, and takes any member to be in it.
 func (r *reliableQueue) mayBeParting(member codec.MemberID) bool {

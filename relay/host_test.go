@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/netsim"
 	"github.com/tickrelay/tickrelay/internal/player"
 )
 
@@ -177,4 +178,42 @@ func TestSenderLearnsThatADeadBrowserMissedItsMessageToo(t *testing.T) {
 	sender.send(codec.Message{Mode: codec.Reliable, To: codec.Target{Audience: codec.Host}})
 	w.run(5 * time.Second)
 	wantSame(t, "news", sender.news(), "member_away 1, host_changed 2, notice 1 undelivered")
+}
+
+func TestFormerHostsLateWriteRevivesNothing(t *testing.T) {
+	w := newWorld(t, 1, Config{})
+	m := w.party(3, codec.RoomOptions{})
+	monster := codec.StateID{Origin: 1, Key: 1}
+	m[0].write(monster, "alive", hostOwned)
+	w.run(time.Second)
+	m[0].setLink(netsim.Conditions{Loss: 1})
+	m[0].write(monster, "late", hostOwned)
+	w.run(4 * time.Second)
+	m[1].must(deleting(monster))
+	m[0].setLink(goodLink)
+	w.run(2 * time.Second)
+	wantSame(t, "the monster", m[2].holds(monster), "")
+	wantSame(t, "it was told", strings.Contains(m[0].news(), "not_host"), true)
+}
+
+func TestEntryStaysHostOwnedWhateverOptionsItsHeirWrites(t *testing.T) {
+	w := newWorld(t, 1, Config{})
+	m := w.party(3, codec.RoomOptions{})
+	monster := codec.StateID{Origin: 1, Key: 1}
+	m[0].write(monster, "first", hostOwned)
+	w.run(time.Second)
+	m[0].must(&codec.Control{Op: codec.OpSetHost, Member: 2})
+	m[1].write(monster, "second", &codec.StateOptions{Claimable: true})
+	w.run(time.Second)
+	m[1].must(&codec.Control{Op: codec.OpSetHost, Member: 3})
+	w.run(time.Second)
+	wantSame(t, "the monster", m[2].holds(monster), "3 second")
+}
+
+func TestPinnedRoomEndsForWhateverReasonItsHostIsClosed(t *testing.T) {
+	w := newWorld(t, 1, Config{})
+	m := w.party(2, codec.RoomOptions{PinnedHost: true})
+	m[0].atRelay().Close(codec.Shutdown)
+	w.run(time.Second)
+	wantSame(t, "rooms", w.server.engine.OpenRooms(), 0)
 }

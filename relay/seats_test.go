@@ -3,6 +3,7 @@ package relay
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -366,5 +367,34 @@ func TestLeavingAndJoiningRenewsNoQuota(t *testing.T) {
 	}
 	if got, allowed := len(m[0].texts()), 2*rate+1+int((w.now-began).Seconds()*rate); got > allowed || got < 2*rate {
 		t.Errorf("%d messages passed, and the quota allows %d", got, allowed)
+	}
+}
+
+func TestLeaversLargeMessageHoldsUpNothingBehindItsSuccessor(t *testing.T) {
+	w := newWorld(t, 1, Config{})
+	m := w.party(3, codec.RoomOptions{Capacity: 3})
+	m[0].setLink(narrowLink(50_000))
+	m[2].send(codec.Message{Data: make([]byte, 900<<10), Mode: codec.Ordered})
+	m[2].must(leaveRequest())
+	w.guest().enters(joinNamed("r"))
+	m[1].send(codec.Message{Data: []byte("hi"), Mode: codec.Ordered})
+	w.run(time.Second)
+	wantSame(t, "messages", fmt.Sprint(m[0].texts()), "[hi]")
+}
+
+func TestVacantSeatsOfOneAddressAreBounded(t *testing.T) {
+	const limit = 2
+	w := newWorld(t, 1, Config{MaxSessionsPerAddress: limit})
+	w.party(1, codec.RoomOptions{})
+	for round := range 2 {
+		for port := range 5 {
+			c := w.connectFrom(netip.AddrPortFrom(elsewhere(1).Addr(), uint16(1+10*round+port)), goodLink, player.Config{})
+			c.enters(joinNamed("r"))
+			c.Abort(w.now, &codec.Error{Reason: codec.Timeout})
+			c.flush()
+			w.run(100 * time.Millisecond)
+		}
+		wantSame(t, "members", len(w.server.Room("", "r").Members()), 1+limit)
+		w.run(w.config.SeatTimeout)
 	}
 }

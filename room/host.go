@@ -40,6 +40,7 @@ func (r *Room) setHost(now time.Duration, m *Member) {
 	r.host = m.id
 	r.Broadcast(now, &codec.Control{Op: codec.OpHostChanged, Host: m.id})
 	if former != nil { // a leaver bequeaths them with its kept entries
+		former.lostHost = true
 		r.handOver(now, former, m, func(e *entry) bool { return e.options.HostOwned })
 	}
 }

@@ -24,19 +24,29 @@ const (
 // partingMemory is how long a member who lags may still lack the news of a leave, with the default limits.
 const partingMemory = time.Minute
 
-// partings counts the members who have left since the last minute in which none did.
+// partings counts the members who have left in this period of partingMemory, and in the one before.
 type partings struct {
-	count  int
-	latest time.Duration
+	period           int64
+	current, earlier int32
 }
 
-func (p *partings) add(now time.Duration) { *p = partings{count: p.recent(now) + 1, latest: now} }
+func (p *partings) add(now time.Duration) {
+	p.advance(now)
+	p.current++
+}
 
 func (p *partings) recent(now time.Duration) int {
-	if now-p.latest > partingMemory {
-		return 0
+	p.advance(now)
+	return int(p.current + p.earlier)
+}
+
+func (p *partings) advance(now time.Duration) {
+	switch period := int64(now / partingMemory); {
+	case period == p.period+1:
+		*p = partings{period: period, earlier: p.current}
+	case period > p.period:
+		*p = partings{period: period}
 	}
-	return p.count
 }
 
 // Leave unseats a member at once, and stops writing to its queue. The others are told at a later tick,

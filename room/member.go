@@ -44,6 +44,7 @@ type Member struct {
 	leaving       codec.Reason
 	parting       partingStep
 	seated        bool // false once it is leaving, and for the relay
+	lostHost      bool // it has been the host
 	syncing       bool
 	away          bool
 	needsRemovals bool // see feed.Recipient

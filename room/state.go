@@ -48,11 +48,13 @@ func (r *Room) WriteState(now time.Duration, write *codec.State) error {
 }
 
 func (r *Room) write(now time.Duration, m *Member, write *codec.State, order uint64) error {
-	if write.Options.HostOwned {
-		write.Options.Keep, write.Options.Claimable = true, false
-	}
 	e := r.state.byID[write.ID]
-	if e == nil || !e.exists {
+	exists := e != nil && e.exists
+	// An heir is not told that an entry is host-owned, so its own options must not undo that.
+	if write.Options.HostOwned || exists && e.options.HostOwned && !m.isRelay() {
+		write.Options = codec.StateOptions{Group: write.Options.Group, Keep: true, HostOwned: true}
+	}
+	if !exists {
 		return r.create(now, m, write, order)
 	}
 	if err := checkOwner(m, e); err != nil {
@@ -85,6 +87,9 @@ func (r *Room) write(now time.Duration, m *Member, write *codec.State, order uin
 func (r *Room) create(now time.Duration, m *Member, write *codec.State, order uint64) error {
 	if !r.mayCreate(m, write) {
 		return errNoEntry(write.ID)
+	}
+	if write.Options.HostOwned && m.lostHost && m.id != r.host {
+		return r.CheckHost(m) // or its late writes would bring back what the next host has deleted
 	}
 	cost := len(write.Data) + entryCost
 	owner := m

@@ -77,7 +77,7 @@ type shared struct {
 	closes      meter.Closes
 	uploads     uploads
 	draining    atomic.Bool
-	vacantSeats atomic.Int64
+	vacancies   vacancies
 	openRooms   atomic.Int64 // whose last hooks have not run yet
 
 	workers    workers

@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -19,10 +19,11 @@ var errSeatGone = errors.New("the seat is gone")
 // seat is what the engine adds to a room's member. It outlives the sessions that sit in it, and belongs to
 // the room's worker.
 type seat struct {
-	member    *room.Member
-	session   *Session      // the latest, which has closed if the seat is vacant
-	reclaimed time.Duration // when that session took it over
-	expires   time.Duration // in running time; 0 unless it is vacant
+	member      *room.Member
+	session     *Session      // the latest, which has closed if the seat is vacant
+	reclaimed   time.Duration // when that session took it over
+	expires     time.Duration // in running time; 0 unless it is vacant
+	vacatedFrom netip.Prefix  // the address that it then counts against
 
 	// These are written under the roster's lock.
 	ticket     directory.TicketHash
@@ -126,7 +127,10 @@ func (r *Room) unseat(now time.Duration, m *room.Member, reason codec.Reason) {
 	r.roster.remove(m.ID(), r.logic.Host())
 	r.cell.noteNews()
 	r.releaseSeat()
-	if endsRoom && reason != codec.Shutdown {
+	switch {
+	case endsRoom && reason == codec.Shutdown:
+		r.end(codec.Shutdown)
+	case endsRoom:
 		r.end(codec.RoomClosed)
 	}
 }
@@ -145,46 +149,6 @@ func (r *Room) seatTimeout() time.Duration {
 		return time.Duration(millis) * time.Millisecond
 	}
 	return r.shared.SeatTimeout
-}
-
-// keepVacant keeps a seat whose client was last heard at that running time. It reports false if the relay
-// has as many vacant seats as it may have sessions.
-func (r *Room) keepVacant(s *seat, heard time.Duration) bool {
-	if r.shared.vacantSeats.Add(1) > int64(r.shared.MaxSessions) {
-		r.shared.vacantSeats.Add(-1)
-		return false
-	}
-	s.expires = heard + r.seatTimeout()
-	at, _ := slices.BinarySearchFunc(r.vacant, s.expires, func(other *seat, expires time.Duration) int { return cmp.Compare(other.expires, expires) })
-	r.vacant = slices.Insert(r.vacant, at, s)
-	return true
-}
-
-func (r *Room) forgetVacancy(s *seat) {
-	if s.isVacant() {
-		s.expires = 0
-		r.vacant = slices.DeleteFunc(r.vacant, func(other *seat) bool { return other == s })
-		r.shared.vacantSeats.Add(-1)
-	}
-}
-
-// nextVacancyEnd returns when a vacant seat is next lost.
-func (r *Room) nextVacancyEnd() time.Duration {
-	if len(r.vacant) == 0 {
-		return sched.Never
-	}
-	return r.cell.pauses.Real(r.vacant[0].expires)
-}
-
-// endVacancies gives up the vacant seats that are due by then. It reports false if the slice ran out first.
-func (r *Room) endVacancies(now, dueBy time.Duration, reason codec.Reason, slice *sched.Slice) (done bool) {
-	for len(r.vacant) > 0 && r.nextVacancyEnd() <= dueBy {
-		r.unseat(now, r.vacant[0].member, reason)
-		if !slice.Allows(sched.Heavy) {
-			return false
-		}
-	}
-	return true
 }
 
 // mayAdmit is false while a newcomer would make the room seem over its capacity. A room that is ending refuses at once.
