@@ -39,7 +39,8 @@ func TestRequestsThatWaitForAHookAreCharged(t *testing.T) {
 		t.Errorf("the meter shows %d bytes", used)
 	}
 	w.run(time.Second)
-	if used := w.server.buffered.Used(); used > 1000 {
+	const largestReply = 4 << 10 // its run comes from a pool, with whatever index it last grew
+	if used := w.server.buffered.Used(); used > largestReply {
 		t.Errorf("once they are served the meter shows %d bytes, more than the reply to the connect", used)
 	}
 	w.run(w.config.SeatTimeout)
