@@ -164,6 +164,15 @@ func TestAutoRejoinGivesUp(t *testing.T) {
 	a.wantComingsAndGoings("closed unreachable")
 }
 
+func TestAutoRejoinNeverOpensARoomThatHadAPassword(t *testing.T) {
+	w := newWorld(t, 1, Config{})
+	first := w.guest().enters(&codec.Control{Op: codec.OpJoin, Room: "r", Password: "word"})
+	a := w.returner(codec.Control{Seat: first.ticket()})
+	w.restart()
+	w.run(10 * time.Second)
+	a.wantComingsAndGoings("left reset, connected, closed room_not_found")
+}
+
 func TestAutoRejoinNeverUndoesAnEnd(t *testing.T) {
 	leave := func(c *virtualClient) { c.ask(&codec.Control{Op: codec.OpLeave}) }
 	for name, c := range map[string]struct {

@@ -142,6 +142,9 @@ func (p *Player) newcomerJoin() *codec.Control {
 		options.EmptyTTLMillis = first.Options.EmptyTTLMillis // which members are not told
 	}
 	join := &codec.Control{Op: codec.OpJoin, Room: info.Name, Options: options, Password: first.Password, Data: first.Data}
+	if info.HasPassword && first.Password == "" {
+		join.How = codec.JoinExisting // a room that it created would be open to anyone
+	}
 	if self := p.mirror.Members[p.mirror.Self]; self != nil {
 		join.Properties = self.Properties
 	}

@@ -67,6 +67,8 @@ static int32_t join_anew(tri_session *s, tri_ask join) {
         options.empty_ttl_ms = r->terms->empty_ttl_ms;
         join.password = r->terms->password;
     }
+    /* Without the password, a room that this created would be open to anyone. */
+    if (room->has_password && !(join.password && *join.password)) join.how = "join";
     join.room = room->name;
     join.options = &options;
     join.properties = &tri_view_member(&r->last, room->self)->properties;

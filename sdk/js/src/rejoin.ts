@@ -50,7 +50,9 @@ export class Rejoin {
     const emptyTTL = numberOf(fieldsOf(this.joinedWith.options).empty_ttl_ms);
     const seatOptions = relayHasSeats ? { pinnedHost, seatTimeoutMillis } : {};
     const options = optionFields({ capacity, tickRate, emptyTTL, hidden, properties, ...seatOptions });
-    const fields = { op: "join", room: name, password, options, properties: roster.get(self)?.properties, data };
+    // Without the password, a room that this created would be open to anyone.
+    const how = this.room.hasPassword && !password ? "join" : undefined;
+    const fields = { op: "join", room: name, how, password, options, properties: roster.get(self)?.properties, data };
     return { fields, ticket: seat, insistsOnTicket: now < this.#insistUntil, automatic: true };
   }
 }
