@@ -21,7 +21,10 @@ calls_of() {
 comm -23 <(calls_of "$(setting SystemCallFilter | grep '^@')" | sort -u) <(calls_of "$(setting SystemCallFilter | sed -n 's/^~//p')" | sort -u) >allowed
 
 read -ra command <<<"$(setting ExecStart)"
-start_relay env "$(setting Environment)" strace -f -qq -o trace "${command[@]}" --listen 127.0.0.1:0 --admin 127.0.0.1:0 --drain-timeout 0s
+# The unit grants no capability, and with one the relay would load eBPF.
+unprivileged=()
+if ((EUID == 0)); then unprivileged=(setpriv --bounding-set=-all --inh-caps=-all); fi
+start_relay "${unprivileged[@]}" env "$(setting Environment)" strace -f -qq -o trace "${command[@]}" --listen 127.0.0.1:0 --admin 127.0.0.1:0 --drain-timeout 0s
 relay_pid=$(awk 'NR == 1 { print $1 }' trace) # not strace itself
 "${command[0]}" loadtest --addr "$address" --bots 16 --duration 1s >/dev/null
 curl -fsS --noproxy '*' "$(printed admin)/metrics" >/dev/null
