@@ -108,7 +108,11 @@ func TestFullSendQueuePushesBackButAcknowledgementsPass(t *testing.T) {
 	s := newSite(t, relay.Config{UploadRate: 8 << 10}, ws.Config{})
 	peer, b := s.udpMember(), s.browserMember()
 	large := fields{"op": "send", "mode": 3, "data": make([]byte, 900<<10)}
-	for range 3 {
+	for sent := range int64(3) {
+		// Three at once would be over the limit on commands that are not taken, unless a tick came between them.
+		for b.taken < 1+sent {
+			b.read()
+		}
 		b.say(large)
 	}
 	for n := range 5 {
