@@ -41,9 +41,10 @@ linters:
           allow:
             - github.com/tickrelay/tickrelay/codec
             - github.com/tickrelay/tickrelay/internal/feed
+            - github.com/tickrelay/tickrelay/internal/snapshot
           deny:
             - pkg: github.com/tickrelay/tickrelay
-              desc: backpressure imports only codec and the room's feed
+              desc: backpressure imports only codec, and the room's feed and snapshot
         room:
           list-mode: lax
           files: ["${config-path}/room/**", "!$test"]
@@ -52,6 +53,7 @@ linters:
             - github.com/tickrelay/tickrelay/codec
             - github.com/tickrelay/tickrelay/internal/feed
             - github.com/tickrelay/tickrelay/internal/ring
+            - github.com/tickrelay/tickrelay/internal/snapshot
             - github.com/tickrelay/tickrelay/room/internal/
           deny:
             - pkg: github.com/tickrelay/tickrelay
@@ -154,6 +156,7 @@ linters:
             - github.com/tickrelay/tickrelay/codec
             - github.com/tickrelay/tickrelay/internal/feed
             - github.com/tickrelay/tickrelay/internal/session
+            - github.com/tickrelay/tickrelay/internal/snapshot
             - github.com/tickrelay/tickrelay/relay/internal/meter
           deny:
             - pkg: github.com/tickrelay/tickrelay
@@ -174,6 +177,7 @@ linters:
           allow:
             - github.com/tickrelay/tickrelay/backpressure
             - github.com/tickrelay/tickrelay/codec
+            - github.com/tickrelay/tickrelay/internal/snapshot
             - github.com/tickrelay/tickrelay/relay/internal/clusterlink
             - github.com/tickrelay/tickrelay/relay/internal/directory/
           deny:

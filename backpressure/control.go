@@ -13,7 +13,7 @@ import (
 // delivered in their own order.
 type Ordering uint8
 
-// The orderings, which may be combined.
+// The orderings, which may be combined. Snapshots hold these numbers.
 const (
 	Fence       Ordering = 1 << iota // what is sent later is delivered later
 	Barrier                          // it is delivered after what was sent earlier

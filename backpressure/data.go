@@ -23,11 +23,16 @@ func (q *Queue) PushPrivate(now time.Duration, span codec.Span, sender codec.Mem
 		return
 	}
 	l := q.reliable.lanes.open(privateLane(channel, sender))
+	l.setPace(perSecond)
+	q.reliable.pushData(l, now, span)
+}
+
+// setPace leaves the pace as it is for 0.
+func (l *lane) setPace(perSecond float64) {
 	if perSecond > 0 {
 		l.pace = cmp.Or(l.pace, new(pace))
 		l.pace.rate = Rate{PerSecond: perSecond, Burst: perSecond * burstTime.Seconds()}
 	}
-	q.reliable.pushData(l, now, span)
 }
 
 func (q *Queue) hasRoomForPrivateLane() bool {

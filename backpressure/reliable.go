@@ -61,13 +61,18 @@ func (r *reliableQueue) nextOrder() uint64 {
 func (r *reliableQueue) push(l *lane, key laneKey, added feed.Item) (bytes int) {
 	added.Order = r.nextOrder()
 	if !r.follow(l, key, &added) {
-		var own item
-		own.set(&added)
-		own.frame.Span.Retain()
-		l.items.push(own)
-		r.items++
+		r.pushOwn(l, &added)
 	}
 	return added.Span.Size() + itemOverhead
+}
+
+func (r *reliableQueue) pushOwn(l *lane, added *feed.Item) *item {
+	var own item
+	own.set(added)
+	own.frame.Span.Retain()
+	l.items.push(own)
+	r.items++
+	return l.items.back()
 }
 
 // follow leaves an item in the room's log, behind the lane's last, and reports whether it did.

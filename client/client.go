@@ -3,7 +3,8 @@
 // A program that can block uses [Dial], [Call.Wait], [Client.Send] and [Client.Next]. A game loop uses
 // [Connect], [Client.TrySend], [Client.Flush] and [Client.Poll], none of which ever waits. The two styles
 // mix freely, and every method is safe for concurrent use. In the background the client acknowledges,
-// resends and keeps the session alive, also while the game loads a scene.
+// resends and keeps the session alive, also while the game loads a scene. When the room outlives
+// its relay's process, in a restart or a move, the client carries on there, and the game sees only a pause.
 //
 // Errors from the relay are of type *[codec.Error], and match their reason with errors.Is.
 package client

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -30,7 +31,7 @@ const (
 	MemberChanged = EventType(player.MemberChanged) // From, Properties (those that changed)
 	RoomChanged   = EventType(player.RoomChanged)   // From, Properties (those that changed; none if options did)
 	HostChanged   = EventType(player.HostChanged)   // Host
-	Notice        = EventType(player.Notice)        // Reason, Detail, ID if it is about a state entry, From if about a member
+	Notice        = EventType(player.Notice)        // Reason, Detail, ID if it is about a state entry, From if about a member, Deadline if draining
 	Closed        = EventType(player.Closed)        // Reason, Detail; the last event
 )
 
@@ -62,8 +63,9 @@ type Event struct {
 	Properties codec.Properties
 	Reason     codec.Reason
 	Detail     string
-	Seat       string // the ticket that reclaims the client's seat
-	Rejoined   bool   // the member has reclaimed its seat, and missed the messages meanwhile
+	Seat       string        // the ticket that reclaims the client's seat
+	Rejoined   bool          // the member has reclaimed its seat, and missed the messages meanwhile
+	Deadline   time.Duration // from the notice until the room ends; 0 if there is no limit
 }
 
 func (e *Event) set(from *player.Event) {
@@ -75,6 +77,7 @@ func (e *Event) set(from *player.Event) {
 		e.Host, e.Name, e.User, e.Reason, e.Detail = c.Host, c.Name, c.User, c.Reason, c.Detail
 		e.Properties, e.ID = maps.Clone(c.Properties), codec.StateID{Origin: c.Origin, Key: c.Key}
 		e.Seat, e.Rejoined = c.Seat, c.Rejoined
+		e.Deadline = time.Duration(min(c.DeadlineMillis, math.MaxInt64/uint64(time.Millisecond))) * time.Millisecond
 	}
 }
 

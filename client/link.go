@@ -84,7 +84,7 @@ func (c *Client) dial(to player.Address, patience time.Duration) (net.Conn, erro
 }
 
 // followRoute opens a socket when the player wants another relay: the first, the next of a list, that
-// of a redirect, or one to rejoin through. It does so in the background, since resolving a name can block.
+// of a redirect, or one to rejoin or carry on through. It does so in the background, since resolving a name can block.
 func (c *Client) followRoute(now time.Duration) {
 	to, giveUp, wanted := c.player.Destination()
 	if !wanted || c.opening {
@@ -213,7 +213,11 @@ func (c *Client) Move() error { return c.move(true) }
 func (c *Client) move(evenOnSameNetwork bool) error {
 	c.mu.Lock()
 	old, address, err := c.conn, c.address, c.err()
+	isCarryingOn := old == nil && c.player.Connected()
 	c.mu.Unlock()
+	if isCarryingOn {
+		return nil // a new socket is being opened anyway
+	}
 	if old == nil {
 		return cmp.Or(err, errors.New("the client has no socket yet"))
 	}

@@ -19,6 +19,7 @@ type Stats struct {
 	ReceiveQueue             int    // events that are not read
 	Resends                  uint64 // of reliable frames
 	Dropped                  uint64 // unreliable messages and state values that went stale in the client
+	CarriedOn                uint64 // times that the client has followed its room through a restart or a move
 }
 
 // rateMeter remembers the counters at the last measurement.
@@ -43,7 +44,7 @@ func (c *Client) Stats() Stats {
 	return Stats{
 		RTT: s.RTT, Jitter: s.Jitter, Loss: float64(s.Loss), ReceiveLoss: float64(s.ReceiveLoss),
 		BytesSent: s.BytesSent, BytesReceived: s.BytesReceived, UploadRate: m.upload, DownloadRate: m.download,
-		SendQueue: s.SendQueue, ReceiveQueue: s.ReceiveQueue, Resends: s.Resent, Dropped: s.Dropped,
+		SendQueue: s.SendQueue, ReceiveQueue: s.ReceiveQueue, Resends: s.Resent, Dropped: s.Dropped, CarriedOn: s.CarriedOn,
 	}
 }
 

@@ -26,6 +26,7 @@ const (
 	OpDeleteStates Op = "delete_states"
 	OpGiveState    Op = "give_state"
 	OpClaimState   Op = "claim_state"
+	OpCarryOn      Op = "carry_on"
 )
 
 // What a relay tells.
@@ -43,6 +44,8 @@ const (
 	OpMemberChanged Op = "member_changed"
 	OpRoomChanged   Op = "room_changed"
 	OpHostChanged   Op = "host_changed"
+	OpMoved         Op = "moved"
+	OpCarriedOn     Op = "carried_on"
 )
 
 // Control is any control message: a MessagePack map whose unknown keys are ignored.
@@ -93,6 +96,11 @@ type Control struct {
 	Address   string  `msgpack:"address,omitempty"`
 	RelayKey  []byte  `msgpack:"relay_key,omitempty"`
 	WebSocket string  `msgpack:"websocket,omitempty"`
+
+	Pass           string `msgpack:"pass,omitempty"`
+	Attempt        uint32 `msgpack:"attempt,omitempty"`
+	Since          uint32 `msgpack:"since,omitempty"`
+	DeadlineMillis uint64 `msgpack:"deadline_ms,omitempty"`
 }
 
 // Err returns the message's reason as an error, or nil if it has none.

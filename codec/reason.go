@@ -19,6 +19,7 @@ const (
 	Reset         Reason = "reset"    // the relay no longer knows the session: it restarted, or gave up the seat
 	Replaced      Reason = "replaced" // another session has reclaimed the seat
 	Redirected    Reason = "redirected"
+	Moved         Reason = "moved" // the room goes on in another process; only hooks, logs and metrics say so
 	ProtocolError Reason = "protocol_error"
 	InternalError Reason = "internal_error" // a hook panicked
 	OutOfMemory   Reason = "out_of_memory"

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"encoding/binary"
+	"math"
 	"sync"
 	"sync/atomic"
 )
@@ -72,6 +73,46 @@ func NewTickRun(kind Kind, channel uint8, tick uint64) *Run {
 	binary.LittleEndian.PutUint16(r.head[r.headLen:], uint16(tick))
 	r.tick, r.headLen = tick, r.headLen+2
 	return r
+}
+
+// ParseRun returns a relay's run, held once, with a copy of the entries that [Span.Bytes] gave.
+func ParseRun(kind Kind, channel uint8, tick uint64, entries []byte) (*Run, error) {
+	var r *Run
+	if kind == KindControl || kind == KindCredit {
+		r = NewRun(kind, 0)
+	} else {
+		r = NewTickRun(kind, channel, tick)
+	}
+	r.reserve(len(entries))
+	r.data = append(r.data, entries...)
+	for rest := entries; len(rest) > 0; {
+		entry, after, err := parseEntry(kind, rest)
+		if err != nil || r.Len() == math.MaxUint16 {
+			r.Release()
+			return nil, errMalformed
+		}
+		rest, entry.end = after, uint32(len(entries)-len(after))
+		r.index = append(r.index, entry)
+	}
+	return r, nil
+}
+
+func parseEntry(kind Kind, b []byte) (entry indexEntry, rest []byte, err error) {
+	switch kind {
+	case KindControl:
+		err = Unmarshal(b, new(Control))
+	case KindState:
+		var s State
+		rest, err = s.Parse(b)
+		entry = indexEntry{sender: s.ID.Origin, key: s.ID.Key}
+	case KindMessages, KindInOrder:
+		entry.sender, _, rest, err = ParseDelivery(b)
+	case KindCredit:
+		_, _, rest, err = ParseCredit(b)
+	default:
+		err = errMalformed
+	}
+	return entry, rest, err
 }
 
 func (r *Run) reserve(n int) {

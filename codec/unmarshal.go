@@ -21,6 +21,9 @@ var errTruncated = errors.New("a length exceeds the bytes that are left")
 // 65,536 values. It never panics, and v keeps no reference to b.
 func Unmarshal(b []byte, v any) (err error) {
 	values := maxValues
+	if large, ok := v.(interface{ MaxValues() int }); ok { // a room's snapshot
+		values = large.MaxValues()
+	}
 	rest, err := skipValue(b, maxDepth, &values)
 	if err != nil {
 		return fmt.Errorf("bad MessagePack: %w", err)

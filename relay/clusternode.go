@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"time"
+
 	"github.com/tickrelay/tickrelay/relay/internal/clusterlink"
 	"github.com/tickrelay/tickrelay/relay/internal/directory"
 	"github.com/tickrelay/tickrelay/relay/internal/engine"
@@ -20,6 +22,9 @@ func (s *Server) joinCluster(cluster clusterlink.Directory) (clusterlink.Relay, 
 	if err != nil {
 		return nil, err
 	}
+	s.node.mover, _ = cluster.(clusterlink.Mover)
+	s.node.round = make(chan struct{}, 1)
+	s.node.paused = map[*engine.Room]time.Time{}
 	return clusterNode{clustered, &s.pipeline}, nil
 }
 
@@ -29,4 +34,23 @@ func (n clusterNode) Load(typical int) clusterlink.Load {
 	load.Full = load.Full || n.pipeline.gate.Count() >= load.MaxSessions
 	load.Overloaded = n.pipeline.engine.Overload().Active()
 	return load
+}
+
+func (n clusterNode) Spare() clusterlink.Space {
+	p := n.pipeline
+	return clusterlink.Space{
+		Rooms:    p.config.MaxRooms - p.engine.Directory().Count(),
+		Sessions: p.config.MaxSessions - p.gate.Count(),
+		Bytes:    p.buffered.Limit() - p.buffered.Used(),
+	}
+}
+
+func (n clusterNode) Inspect(snapshot []byte) (clusterlink.Room, error) {
+	room, _, err := engine.Inspect(snapshot)
+	return room, err
+}
+
+func (n clusterNode) Restore(snapshot []byte, age time.Duration, claim func(describe func() clusterlink.Room) clusterlink.Claim) error {
+	_, err := n.pipeline.engine.Restore(snapshot, age, claim)
+	return err
 }

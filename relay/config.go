@@ -24,6 +24,12 @@ type Config struct {
 	Trace   bool            // log each packet
 	Hooks   Hooks
 
+	// RoomsFile is where [Server.SaveRooms] writes, and where the next relay finds the rooms: it restores them at its first
+	// [Server.CreateRoom] or [Server.Serve], if that is within SeatTimeout. A file that cannot be used is kept aside, and
+	// logged. Without a Key, the file brings the last relay's. [Listen] fails if the directory is not writable,
+	// or another relay has the path.
+	RoomsFile string
+
 	TickRate        int           // of a room that asks for none, 1 to 240; 60
 	MaxRoomSize     int           // up to 1,024; 256
 	MaxRooms        int           // 16,384

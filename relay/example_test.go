@@ -3,8 +3,11 @@ package relay_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"log"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/tickrelay/tickrelay/client"
@@ -83,4 +86,52 @@ func ExampleServer_CreateRoom() {
 		fmt.Println(room.Name(), "is in round", matches.Get(room).round, "with", len(room.Members()), "members")
 	}
 	// Output: final is in round 1 with 0 members
+}
+
+func ExampleServer_SaveRooms() {
+	folder, err := os.MkdirTemp("", "example")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(folder)
+	runUntilTheUpgrade(filepath.Join(folder, "rooms"))
+	runUntilTheUpgrade(filepath.Join(folder, "rooms"))
+	// Output:
+	// round 1
+	// round 2
+}
+
+func runUntilTheUpgrade(path string) {
+	type match struct{ Round int }
+	var matches relay.Slot[*match]
+	hooks := relay.Hooks{
+		OnRoomCreated: func(room *relay.Room) { matches.Set(room, &match{Round: 1}) },
+		OnSave:        func(room *relay.Room) ([]byte, error) { return json.Marshal(matches.Get(room)) },
+		OnRestore: func(room *relay.Room, value []byte) error {
+			matches.Set(room, new(match))
+			return json.Unmarshal(value, matches.Get(room))
+		},
+	}
+	server, err := relay.Listen(relay.Config{Address: "127.0.0.1:0", RoomsFile: path, Hooks: hooks})
+	if err != nil {
+		log.Fatal(err)
+	}
+	room, err := server.CreateRoom(relay.RoomSpec{Name: "final"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("round", matches.Get(room).Round)
+	matches.Get(room).Round++
+
+	ctx := context.Background()
+	go server.Serve(ctx) //nolint:errcheck // the client would fail
+	c, err := client.Dial(ctx, server.URL(), client.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	_ = c.Close() // the relay is known to serve now
+	if err := server.SaveRooms(ctx); err != nil {
+		log.Print(err)
+		server.Drain(ctx)
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/player"
+	"github.com/tickrelay/tickrelay/internal/session"
 )
 
 func wantReason(t *testing.T, err error, reason codec.Reason) {
@@ -134,7 +135,7 @@ func TestDrainLetsGamesEndAndCreatesNoRooms(t *testing.T) {
 		panic("which stops nothing")
 	}}})
 	m := w.members("x", 2, goodLink)
-	w.server.beginDrain()
+	w.server.beginDrain(session.Never)
 	late := w.guest()
 	late.mustBeRefused(joinNamed("y"), codec.Draining)
 	_, err := w.server.CreateRoom(RoomSpec{})

@@ -46,6 +46,16 @@ type Hooks struct {
 	OnBackpressure func(room *Room, member Member, lagging bool)
 	OnRoomClosed   func(room *Room, reason codec.Reason)
 
+	// OnSave returns the program's own value for a room that is about to be saved or moved: up to 16 MiB, which the
+	// relay copies. It runs among the room's other hooks, and from then on the room stands still, and refuses changes with
+	// "try_again". If it is handed over, OnRoomClosed follows with "moved", and no OnLeft. Otherwise it goes on, as it
+	// does after an error.
+	OnSave func(room *Room) (value []byte, err error)
+	// OnRestore runs in place of OnRoomCreated for a room that another process has saved, whose members are in
+	// it already. Their sessions are new, and neither OnConnect nor OnJoined runs for them. After an error
+	// the room closes. Without this hook, OnRoomCreated runs.
+	OnRestore func(room *Room, value []byte) error
+
 	// OnShutdown runs once, on the goroutine that begins to drain or close the relay, while rooms still
 	// deliver what it sends.
 	OnShutdown func()
@@ -102,7 +112,7 @@ func verdict(err error) error {
 
 // forEngine returns the same hooks, called with handles.
 func (h *Hooks) forEngine() engine.Hooks {
-	inner := engine.Hooks{OnShutdown: h.OnShutdown}
+	inner := engine.Hooks{OnShutdown: h.OnShutdown, OnCarriedOn: passHandle}
 	h.wrapBlocking(&inner)
 	h.wrapRoomEvents(&inner)
 	h.wrapMemberEvents(&inner)
@@ -132,6 +142,12 @@ func (h *Hooks) wrapBlocking(inner *engine.Hooks) {
 func (h *Hooks) wrapRoomEvents(inner *engine.Hooks) {
 	if hook := h.OnRoomCreated; hook != nil {
 		inner.OnRoomCreated = func(r *engine.Room) { hook(roomOf(r)) }
+	}
+	if hook := h.OnSave; hook != nil {
+		inner.OnSave = func(r *engine.Room) ([]byte, error) { return hook(roomOf(r)) }
+	}
+	if hook := h.OnRestore; hook != nil {
+		inner.OnRestore = func(r *engine.Room, value []byte) error { return hook(roomOf(r), value) }
 	}
 	if hook := h.OnTick; hook != nil {
 		inner.OnTick = func(r *engine.Room, tick uint64) { hook(roomOf(r), tick) }

@@ -17,17 +17,17 @@ func (w *world) sessions() (all []*Session) {
 }
 
 func (s *Session) conn() *session.Conn {
-	conn, _, _ := s.inner.Internals()
+	conn, _, _ := s.inner.Load().Internals()
 	return conn
 }
 
 func (s *Session) member() *room.Member {
-	_, member, _ := s.inner.Internals()
+	_, member, _ := s.inner.Load().Internals()
 	return member
 }
 
 func (s *Session) probing() bool {
-	_, _, probing := s.inner.Internals()
+	_, _, probing := s.inner.Load().Internals()
 	return probing
 }
 

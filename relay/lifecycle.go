@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tickrelay/tickrelay/relay/internal/alarm"
+	"github.com/tickrelay/tickrelay/relay/internal/sched"
 )
 
 const (
@@ -21,12 +22,15 @@ const (
 	pollInterval = 5 * time.Millisecond
 	// workersPerAcceptor keeps handshakes to a share of the cores.
 	workersPerAcceptor = 4
+	// returningRush is how long that share is lifted after a restart.
+	returningRush = 5 * time.Second
 )
 
 type lifecycle struct {
 	served              atomic.Bool
 	closeOnce           sync.Once
 	closeAsked, stopped chan struct{}
+	saving              sync.Mutex // keeps a shutdown from closing the members of rooms that are being saved
 }
 
 // Serve runs the relay until ctx ends or [Server.Close] is called, and then returns nil. Clients are
@@ -39,15 +43,21 @@ func (s *Server) Serve(ctx context.Context) error {
 		return errors.New("relay: Serve was called twice")
 	}
 	defer close(s.stopped)
-	stopWorkers, err := s.startWorkers()
+	s.restoreRooms()
+	alarms, err := newAlarms(s.config.Workers)
 	if err != nil {
 		s.gate.Close()
-		return errors.Join(err, s.env.Listener.Close())
+		return errors.Join(err, s.closeUnserved())
 	}
+	s.restoration.forgetSnapshots()
+	stopWorkers := s.startWorkers(alarms)
 	var receiving sync.WaitGroup
 	stop, failed := make(chan struct{}), make(chan error, 1)
-	for range max(1, s.config.Workers/workersPerAcceptor) {
+	for range s.acceptors() {
 		receiving.Go(func() { s.gate.Accept(stop) })
+	}
+	if s.restoration.clients > 0 {
+		receiving.Go(func() { s.acceptReturning(stop) })
 	}
 	receiving.Go(func() { s.keepHouseUntil(stop) })
 	receiving.Go(func() { failed <- s.env.Listener.Serve(s.ingress) })
@@ -60,32 +70,70 @@ func (s *Server) Serve(ctx context.Context) error {
 	s.shutDown()
 	close(stop)
 	stopWorkers() // a session counts as closed before its worker has sent the close
-	err = errors.Join(err, s.env.Listener.Close())
+	err = errors.Join(err, s.release())
 	receiving.Wait()
 	s.engine.AwaitHooks()
 	return err
 }
 
-// startWorkers returns a function that stops them, and waits for that.
-func (s *Server) startWorkers() (stop func(), err error) {
-	var alarms []*alarm.Alarm
-	var working sync.WaitGroup
-	stop = func() {
-		for _, a := range alarms {
-			a.Close()
-		}
-		working.Wait()
-	}
-	for _, w := range s.engine.Workers() {
+func newAlarms(count int) (alarms []*alarm.Alarm, err error) {
+	for range count {
 		a, err := alarm.New()
 		if err != nil {
-			stop()
+			closeAlarms(alarms)
 			return nil, fmt.Errorf("relay: start a worker: %w", err)
 		}
 		alarms = append(alarms, a)
-		working.Go(func() { w.Loop(a) })
 	}
-	return stop, nil
+	return alarms, nil
+}
+
+func closeAlarms(alarms []*alarm.Alarm) {
+	for _, a := range alarms {
+		a.Close()
+	}
+}
+
+// startWorkers returns a function that stops them, and waits for that.
+func (s *Server) startWorkers(alarms []*alarm.Alarm) (stop func()) {
+	var working sync.WaitGroup
+	for i, w := range s.engine.Workers() {
+		working.Go(func() { w.Loop(alarms[i]) })
+	}
+	return func() {
+		closeAlarms(alarms)
+		working.Wait()
+	}
+}
+
+// acceptReturning gives handshakes every core for a while, since restored rooms have little to do until their members are back.
+func (s *Server) acceptReturning(stop <-chan struct{}) {
+	var accepting sync.WaitGroup
+	over := make(chan struct{})
+	for range s.config.Workers - s.acceptors() {
+		accepting.Go(func() { s.gate.Accept(over) })
+	}
+	select {
+	case <-time.After(returningRush):
+	case <-stop:
+	}
+	close(over)
+	accepting.Wait()
+}
+
+func (s *Server) acceptors() int { return max(1, s.config.Workers/workersPerAcceptor) }
+
+// release frees the rooms file before the port, so that a relay which gets the one gets the other.
+func (s *Server) release() error {
+	if s.store != nil {
+		s.store.file.Close()
+	}
+	return s.env.Listener.Close()
+}
+
+func (s *Server) closeUnserved() error {
+	s.putFileBack()
+	return s.release()
 }
 
 func (s *Server) keepHouseUntil(stop <-chan struct{}) {
@@ -105,11 +153,18 @@ func (s *Server) keepHouseUntil(stop <-chan struct{}) {
 func (s *Server) Draining() bool { return s.engine.Draining() }
 
 // Drain stops the relay gently. It creates no more rooms, and tells every client so with the notice
-// "draining". Games go on until their rooms are empty or ctx ends. Then each client is closed with
-// "shutdown", after up to 10 s for its reliable data. [Server.Close] cuts all of this short.
+// "draining", which carries the deadline of ctx. Games go on until their rooms are empty or ctx ends. Then each client
+// is closed with "shutdown", after up to 10 s for its reliable data. [Server.Close] cuts all of this short, and
+// another call with a nearer deadline shortens it.
+//
+// A node of a cluster with MoveRooms first moves its rooms to other nodes. Only the members of rooms that stay get the notice.
 func (s *Server) Drain(ctx context.Context) {
-	s.beginDrain()
-	await(ctx, s.closeAsked, s.engine.Directory().Deserted)
+	if s.isNode() {
+		s.drainNode(ctx)
+	} else {
+		s.beginDrain(s.deadlineOf(ctx))
+		await(ctx, s.closeAsked, s.engine.Directory().Deserted)
+	}
 	s.closeSessions(drainLinger)
 	linger, cancel := context.WithTimeout(context.Background(), drainLinger)
 	defer cancel()
@@ -117,14 +172,34 @@ func (s *Server) Drain(ctx context.Context) {
 	s.Close()
 }
 
-func (s *Server) beginDrain() {
-	if !s.engine.StopCreating() {
-		return
+// deadlineOf returns that of ctx on the engine's clock.
+func (s *Server) deadlineOf(ctx context.Context) time.Duration {
+	deadline, limited := ctx.Deadline()
+	if !limited {
+		return sched.Never
 	}
-	log := s.config.log()
-	log.Info().Msg("draining")
-	for _, client := range s.gate.Sessions() {
-		client.AnnounceDrain()
+	now := s.env.Clock()
+	return now + min(max(time.Until(deadline), 0), sched.Never-now)
+}
+
+func (s *Server) beginDrain(deadline time.Duration) {
+	s.stopCreating()
+	s.announceDrain(deadline)
+}
+
+func (s *Server) stopCreating() {
+	if s.engine.StopCreating() {
+		log := s.config.log()
+		log.Info().Msg("draining")
+	}
+}
+
+// announceDrain waits for a save that is under way, after which no room may be left to end.
+func (s *Server) announceDrain(deadline time.Duration) {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	if !s.gate.Closed() {
+		s.engine.AnnounceDrain(s.gate.Sessions(), deadline)
 	}
 }
 
@@ -136,7 +211,7 @@ func (s *Server) Close() {
 		s.gate.Close()
 		close(s.closeAsked)
 		if s.served.CompareAndSwap(false, true) {
-			_ = s.env.Listener.Close() // nothing was read or written
+			_ = s.closeUnserved() // nothing was read or written
 			close(s.stopped)
 		}
 	})
@@ -145,23 +220,27 @@ func (s *Server) Close() {
 
 func (s *Server) deserted() bool { return s.gate.Count() == 0 && s.engine.OpenRooms() == 0 }
 
-func await(ctx context.Context, abort <-chan struct{}, done func() bool) {
+// await reports whether done came first.
+func await(ctx context.Context, abort <-chan struct{}, done func() bool) bool {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	for !done() {
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
-			return
+			return false
 		case <-abort:
-			return
+			return false
 		}
 	}
+	return true
 }
 
 func (s *Server) closeSessions(linger time.Duration) {
 	s.gate.Close()
 	s.engine.StopCreating()
+	s.saving.Lock()
+	defer s.saving.Unlock()
 	s.engine.CloseAll(s.gate.Sessions(), linger)
 }
 

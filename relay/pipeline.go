@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"fmt"
+	"hash/crc32"
 	"io"
 	"time"
 
@@ -35,7 +37,7 @@ type pipeline struct {
 	beats     int
 }
 
-func (p *pipeline) build(config Config, env engine.Environment) (err error) {
+func (p *pipeline) build(config Config, env engine.Environment, returning int) (err error) {
 	if config.Key == nil {
 		config.Key = new(Key)
 		if _, err := io.ReadFull(env.Random, config.Key.private[:]); err != nil {
@@ -54,7 +56,7 @@ func (p *pipeline) build(config Config, env engine.Environment) (err error) {
 	sessions := new(ingress.Table)
 	p.engine = engine.New(p.engineConfig(trace))
 	p.gate = gate.New(gate.Config{
-		MaxSessions: config.MaxSessions, MaxSessionsPerAddress: config.MaxSessionsPerAddress,
+		MaxSessions: config.MaxSessions, MaxSessionsPerAddress: config.MaxSessionsPerAddress, Returning: returning,
 		Responder: p.responder, Sessions: sessions, Engine: p.engine, Meter: p.buffered, Counters: &p.counters,
 		Replier: transport.NewReplier(transport.NewOutput(env.Listener, &p.counters, trace)),
 	})
@@ -77,6 +79,7 @@ func (p *pipeline) engineConfig(trace *zerolog.Logger) engine.Config {
 		Workers: c.Workers, MaxSessions: c.MaxSessions, MaxSessionsPerAddress: c.MaxSessionsPerAddress,
 		TickRate: c.TickRate, MaxRoomSize: c.MaxRoomSize, MaxRooms: c.MaxRooms, ServerRoomsOnly: c.ServerRoomsOnly,
 		MaxEmptyRoomTTL: c.MaxEmptyRoomTTL, MaxBacklogAge: c.MaxBacklogAge,
+		SavesRooms: c.RoomsFile != "", Identity: p.identity(),
 		AwayAfter: c.AwayAfter, SeatTimeout: c.SeatTimeout, HookTimeout: c.HookTimeout,
 	}
 }
@@ -89,4 +92,9 @@ func (p *pipeline) keepHouse(now time.Duration) {
 		p.engine.Directory().ForgetGuesses()
 		p.engine.JudgeLoad(now)
 	}
+}
+
+func (p *pipeline) identity() string {
+	key := p.responder.PublicKey()
+	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(append(key[:], p.config.Node...)))
 }

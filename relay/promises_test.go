@@ -70,6 +70,7 @@ type stay struct {
 	synced      bool
 	lateUntil   time.Duration // it has just got a message that was over 5 s old
 	leftInOrder bool          // the relay answered its leave, or its join of another room
+	leftFor     codec.Reason  // as the relay has it
 	kicked      bool          // or its room closed, so that its last words may be lost
 	highest     codec.MemberID
 	roster      map[codec.MemberID]codec.Properties
@@ -117,7 +118,9 @@ type checker struct {
 	messages []*sentMessage
 	writes   []sentWrite
 	reclaims int
-	taken    int // messages that the relay has accepted
+	outlived bool    // a room may have been saved or moved
+	stranded []*stay // that did not carry on
+	taken    int     // messages that the relay has accepted
 
 	fullUntil time.Duration // a client may still hear of the last time that the meter was full
 }
@@ -185,7 +188,8 @@ func (c *checker) accepted(r *Room, from Member, message *codec.Message) bool {
 
 // left is the relay's hook.
 func (c *checker) left(r *Room, m Member, reason codec.Reason) {
-	c.stayOf(seatName{r.Info().Instance, m.ID}).kicked = reason != codec.Left
+	st := c.stayOf(seatName{r.Info().Instance, m.ID})
+	st.leftFor, st.kicked = reason, reason != codec.Left
 }
 
 // rejoined is the relay's hook. The new process begins a history of its own, while the others' goes on.
@@ -215,7 +219,11 @@ func (c *checker) observe(a *actor, e *player.Event) {
 	case e.Type == player.Closed:
 		swamped := e.Control.Reason == codec.TooSlow && st != nil && c.swamped(st, a.world.now)
 		noMemory := (e.Control.Reason == codec.OutOfMemory || e.Control.Reason == codec.RelayFull) && a.world.now < c.fullUntil
-		if !a.ending && !swamped && !noMemory || e.Control.Reason == codec.ProtocolError {
+		restarted := c.outlived && (e.Control.Reason == codec.Shutdown || e.Control.Reason == codec.Reset)
+		if restarted && st != nil && !a.ending {
+			c.stranded = append(c.stranded, st)
+		}
+		if !a.ending && !swamped && !noMemory && !restarted || e.Control.Reason == codec.ProtocolError {
 			c.fatalf("%s was closed: %v", a.name, e.Control.Err())
 		}
 		a.stay, a.ending = nil, true
@@ -394,6 +402,11 @@ func (c *checker) checkMeter(w *world) {
 
 // checkOutcome runs when all is quiet. Each witness has just joined a room and every group.
 func (c *checker) checkOutcome(server *Server, actors, witnesses []*actor) {
+	for _, st := range c.stranded {
+		if st.leftFor == "" || st.leftFor == codec.Timeout {
+			c.fatalf("member %d of room %s had its seat, and did not carry on", st.self, st.room)
+		}
+	}
 	for serial, m := range c.messages {
 		if m.Mode.IsReliable() && !m.accepted && m.from.keptItsWord(actors) {
 			c.fatalf("the relay never took reliable message %d of member %d: %+v", serial, m.from.self, m)

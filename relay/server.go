@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tickrelay/tickrelay/internal/player"
+	"github.com/tickrelay/tickrelay/internal/session"
 	"github.com/tickrelay/tickrelay/relay/internal/engine"
 	"github.com/tickrelay/tickrelay/relay/internal/seam"
 	"github.com/tickrelay/tickrelay/relay/internal/transport"
@@ -26,6 +27,9 @@ type Server struct {
 	carrier
 	pipeline
 	lifecycle
+	store       *store // nil without a rooms file
+	restoration restoration
+	node        nodeState
 }
 
 // Listen binds the address. The relay answers once [Server.Serve] runs.
@@ -56,7 +60,7 @@ func Listen(config Config) (*Server, error) {
 // newServer takes a config with its defaults filled in.
 func newServer(config Config, env engine.Environment) (*Server, error) {
 	s := &Server{lifecycle: lifecycle{closeAsked: make(chan struct{}), stopped: make(chan struct{})}}
-	if err := s.build(config, env); err != nil {
+	if err := s.assemble(config, env); err != nil {
 		return nil, err
 	}
 	s.carrier = seam.Carry(&seam.Core{
@@ -64,6 +68,29 @@ func newServer(config Config, env engine.Environment) (*Server, error) {
 		BeforePasses: s.engine.BeforePasses, Clock: env.Clock, Connect: s.gate.Connect,
 	})
 	return s, nil
+}
+
+// assemble builds the pipeline, for the key and the clients that a rooms file may bring.
+func (s *Server) assemble(config Config, env engine.Environment) (err error) {
+	if config.RoomsFile == "" {
+		return s.build(config, env, 0)
+	}
+	if s.store, err = openStore(&config, &s.counters); err != nil {
+		return err
+	}
+	s.restoration.read(s.store.file, &env, config.Workers)
+	hasOwnKey := config.Key != nil
+	if found := s.restoration.found; !hasOwnKey && found != nil && len(found.Key) > 0 {
+		config.Key = &Key{[session.KeySize]byte(found.Key)}
+	}
+	if err := s.build(config, env, s.restoration.clients); err != nil {
+		s.store.file.Close()
+		return err
+	}
+	if !hasOwnKey {
+		s.store.key = s.config.Key.private[:]
+	}
+	return nil
 }
 
 // Addr returns the address that is bound.
@@ -85,7 +112,13 @@ func (s *Server) URL() string {
 //
 // In a cluster the room opens on this node, and the call waits a few seconds at most for the directory
 // to grant its name and code. A hook that must not block calls it from a goroutine of its own there.
+//
+// If a room of that game and name was restored from [Config.RoomsFile], the first call returns it as it is, so that a
+// program starts the same way each time. Once the relay serves, that holds only for rooms that no client created.
 func (s *Server) CreateRoom(spec RoomSpec) (*Room, error) {
+	if restored := s.adoptRestored(spec.Game, spec.Name); restored != nil {
+		return roomOf(restored), nil
+	}
 	r, err := s.engine.CreateRoom(engine.RoomSpec(spec))
 	if err != nil {
 		return nil, err

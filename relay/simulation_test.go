@@ -97,6 +97,10 @@ func simulate(t *testing.T, seed uint64) uint64 {
 	if seed%11 == 0 {
 		config.MaxBuffered = scarceMemory
 	}
+	outlives := seed%13 >= 1 && seed%13 <= 6
+	if outlives {
+		config = withRoomsFile(t, config)
+	}
 	s := newSimulation(t, seed, config, seed%2 == 0)
 	history := fnv.New64a()
 	s.tap = func(_ *virtualClient, _ bool, datagram []byte) bool {
@@ -108,10 +112,42 @@ func simulate(t *testing.T, seed uint64) uint64 {
 		s.join(s.add(s.randomLink()), s.rooms[0])
 	}
 	stop := s.every(time.Duration(2+s.random.IntN(10))*time.Millisecond, s.act)
-	s.run(8 * time.Second)
+	for end := s.now + 8*time.Second; outlives && s.now < end; {
+		s.run(time.Duration(s.random.IntN(2500)) * time.Millisecond)
+		s.interrupt()
+	}
+	if !outlives {
+		s.run(8 * time.Second)
+	}
 	stop()
 	s.finish()
 	return history.Sum64()
+}
+
+// interrupt restarts the relay, or stops one room and then moves it or lets it go on.
+func (s *simulation) interrupt() {
+	s.outlived = true
+	briefly := time.Duration(s.random.IntN(1000)) * time.Millisecond
+	r := s.server.Room("", s.rooms[s.random.IntN(len(s.rooms))])
+	switch roll := s.random.IntN(5); {
+	case roll < 2:
+		s.restartAfter(briefly)
+	case r == nil:
+	case roll < 4:
+		s.moveRoom(r, briefly/4)
+	default:
+		if s.freeze(r) != nil {
+			s.run(briefly)
+			r.inner.Thaw()
+		}
+	}
+}
+
+func (s *simulation) restartAfter(downtime time.Duration) {
+	s.saveRooms()
+	s.pause(downtime)
+	s.restart()
+	s.join(s.add(s.randomLink()), s.rooms[0]) // in place of those who were in no room
 }
 
 func newSimulation(t *testing.T, seed uint64, config Config, permanentRooms bool) *simulation {
@@ -409,6 +445,9 @@ func (s *simulation) finish() {
 		r.Close("")
 	}
 	s.run(time.Second)
+	if awaited := s.server.engine.Awaited().Now(); awaited != 0 {
+		s.fatalf("with everyone gone, the relay awaits %d members", awaited)
+	}
 	if stats := s.server.Stats(); stats.Buffered != 0 || stats.Sessions != 0 || s.server.engine.OpenRooms() != 0 {
 		s.fatalf("with everyone gone, the relay holds %d bytes, %d sessions and %d rooms", stats.Buffered, stats.Sessions, s.server.engine.OpenRooms())
 	}

@@ -76,7 +76,7 @@ func TestCostlyPacketsAndCommandsDelayNoNeighbour(t *testing.T) {
 	// Each session that closes writes a line.
 	for cause, closeOne := range map[string]func(*virtualClient){
 		"packets":  func(c *virtualClient) { c.Close(c.world.now, time.Second); c.flush() },
-		"commands": func(c *virtualClient) { c.atRelay().inner.Abort(&codec.Error{Reason: codec.Left}) },
+		"commands": func(c *virtualClient) { c.atRelay().inner.Load().Abort(&codec.Error{Reason: codec.Left}) },
 	} {
 		t.Run(cause, func(t *testing.T) {
 			spend := func() {}

@@ -61,6 +61,9 @@ func newWorld(t testing.TB, seed uint64, config Config) *world {
 
 // restart replaces the relay by a new one with the same key, as after a crash.
 func (w *world) restart() {
+	if w.server != nil {
+		_ = w.server.release() // a virtual socket closes without fail
+	}
 	var err error
 	w.server, err = newServer(w.config, engine.Environment{
 		Listener: virtualSocket{w}, Random: w.entropy,
@@ -72,6 +75,11 @@ func (w *world) restart() {
 		w.t.Fatal(err)
 	}
 	w.workers = w.server.engine.Workers()
+	if store := w.server.store; store != nil {
+		store.wallClock = func() time.Time { return time.Unix(0, 0).Add(w.now) }
+		w.t.Cleanup(store.file.Close)
+		w.server.restoreRooms()
+	}
 }
 
 func (w *world) after(delay time.Duration, action func()) {

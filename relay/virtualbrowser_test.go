@@ -9,10 +9,13 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/session"
 	"github.com/tickrelay/tickrelay/relay/internal/framing"
 )
 
 type fields = map[string]any
+
+const allFeatures = int(session.OwnFeatures)
 
 // virtualBrowser follows docs/websocket.md, and fails the test if the relay does not. It is its wire's keeper.
 type virtualBrowser struct {
@@ -30,6 +33,10 @@ type virtualBrowser struct {
 	ready      bool
 	charged    int
 	ended      bool
+
+	pass           string
+	attempt, since int
+	carrying       bool // it has asked to carry on, and has no answer yet
 
 	self     codec.MemberID
 	roster   map[codec.MemberID]bool
@@ -83,10 +90,15 @@ func (w *world) openBrowserWith(features int, commands ...fields) *virtualBrowse
 }
 
 // browsers joins that many to the room "r", and forgets what they have been told.
-func (w *world) browsers(count int) (all []*virtualBrowser) {
+func (w *world) browsers(count int) []*virtualBrowser {
+	w.t.Helper()
+	return w.browsersWith(0, count)
+}
+
+func (w *world) browsersWith(features, count int) (all []*virtualBrowser) {
 	w.t.Helper()
 	for range count {
-		b := w.openBrowser(fields{"op": "join", "id": 1, "room": "r"})
+		b := w.openBrowserWith(features, fields{"op": "join", "id": 1, "room": "r"})
 		w.await("a browser's join", 10*time.Second, func() bool { return slices.Contains(b.history, "synced") })
 		all = append(all, b)
 	}
@@ -102,6 +114,22 @@ func (b *virtualBrowser) attach() {
 	if refusal := b.wire.Attach(b.world.now, b.pipe, netip.MustParseAddrPort("192.0.2.1:1"), b.seq, []byte("secret")); refusal != nil {
 		b.world.t.Fatal(refusal)
 	}
+}
+
+// carryOn opens a new session for its streams.
+func (b *virtualBrowser) carryOn() {
+	w, address := b.world, netip.MustParseAddrPort("192.0.2.1:1")
+	var refusal *codec.Error
+	if b.wire, refusal = w.server.gate.Connect(w.now, address, b); refusal != nil {
+		w.t.Fatal(refusal)
+	}
+	b.pipe, b.ready, b.carrying = &virtualPipe{browser: b, heard: w.now}, false, true
+	if refusal = b.wire.Attach(w.now, b.pipe, address, 0, []byte("secret")); refusal != nil {
+		w.t.Fatal(refusal)
+	}
+	b.attempt++
+	request := fields{"op": "carry_on", "pass": b.pass, "attempt": b.attempt, "since": b.since, "seq": b.seq, "features": allFeatures}
+	b.deliver(b.pipe, []fields{request}, true)
 }
 
 func (b *virtualBrowser) cut() {
@@ -207,16 +235,17 @@ func (b *virtualBrowser) receive(over *virtualPipe, message []byte) {
 	if frame.Taken > b.taken {
 		b.untaken, b.taken = b.untaken[frame.Taken-b.taken:], frame.Taken
 	}
-	if frame.Secret != nil {
+	wasCarrying := b.carrying
+	for _, event := range frame.Events {
+		b.receiveEvent(event)
+	}
+	if !b.carrying && (frame.Secret != nil || wasCarrying) {
 		b.ready = true
 		for commands := range slices.Chunk(slices.Clone(b.untaken), 100) {
 			b.transmit(commands...)
 		}
 	}
-	for _, event := range frame.Events {
-		b.receiveEvent(event)
-	}
-	if frame.Seq == 0 {
+	if frame.Seq == 0 || b.carrying {
 		return
 	}
 	if b.seq++; frame.Seq != b.seq {
@@ -269,7 +298,12 @@ func (b *virtualBrowser) receiveControl(c *codec.Control) {
 	b.last[c.Op] = *c
 	entry := string(c.Op)
 	switch c.Op {
+	case codec.OpMoved:
+		b.pass, b.pipe, b.ready = c.Pass, nil, false
+	case codec.OpCarriedOn:
+		b.carrying, b.since = false, b.attempt
 	case codec.OpJoined:
+		b.pass = c.Pass
 		b.self, b.roster, b.entries = c.Member, map[codec.MemberID]bool{c.Member: true}, map[codec.StateID]heldValue{}
 	case codec.OpLeft:
 		b.self, b.roster, b.entries = 0, nil, nil

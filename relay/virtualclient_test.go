@@ -124,7 +124,7 @@ func (c *virtualClient) service() {
 		}
 	}
 	due := max(w.now, c.Deadline(w.now))
-	if _, _, redirected := c.Redirected(); redirected && due == session.Never {
+	if _, _, redirected := c.Redirected(); redirected && due > w.now {
 		c.Restart(w.now) // a world has one relay, which stands for every address
 		due = w.now
 	}

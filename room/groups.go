@@ -47,11 +47,8 @@ func (r *Room) subscribe(m *Member, groups []codec.Group) error {
 	if m.lag != nil && m.lag.cursor.Reviews() > maxReviews*limit {
 		return codec.RateLimited.With("the member changes groups faster than it takes their state")
 	}
-	if r.groups == nil {
-		r.groups = make(map[codec.Group][]*Member)
-	}
 	for _, group := range groups {
-		r.groups[group] = append(r.groups[group], m)
+		r.addSubscriber(group, m)
 		r.review(m, group)
 	}
 	m.groups = append(m.groups, groups...)
@@ -69,6 +66,13 @@ func (r *Room) unsubscribe(m *Member, groups []codec.Group) {
 		_, found := slices.BinarySearch(groups, g)
 		return found
 	})
+}
+
+func (r *Room) addSubscriber(group codec.Group, m *Member) {
+	if r.groups == nil {
+		r.groups = make(map[codec.Group][]*Member)
+	}
+	r.groups[group] = append(r.groups[group], m)
 }
 
 func (r *Room) removeSubscriber(group codec.Group, m *Member) {

@@ -19,6 +19,9 @@ func (r *Room) CheckHost(m *Member) error {
 
 // electHost replaces a host who is gone or away by the longest-standing member who is neither.
 func (r *Room) electHost(now time.Duration) {
+	if r.ticker.ending {
+		return // everyone is leaving, one after the other
+	}
 	host := r.Member(r.host)
 	for _, m := range r.members {
 		if m.seated && !r.config.PinnedHost && (host == nil || host.away && !m.away) {

@@ -69,15 +69,13 @@ func (r *Room) Admit(now time.Duration, profile Profile, arrival Arrival) (*Memb
 }
 
 func (r *Room) welcome(now time.Duration, m *Member, arrival Arrival, rejoined bool) {
-	m.queue = arrival.Queue
-	if recipient, says := m.profile.Data.(feed.Recipient); says {
-		m.needsRemovals = recipient.NeedsRemovals()
-	}
+	m.queue, m.limits = arrival.Queue, &r.config.Limits.Limits
+	m.askRecipient()
 	arrival.Info.Properties = r.properties
 	m.tell(now, &codec.Control{
 		Op: codec.OpJoined, ID: arrival.Request, Member: m.id, Host: r.host, Info: &arrival.Info,
 		Name: m.profile.Name, User: m.profile.User, Properties: m.profile.Properties,
-		Seat: arrival.Ticket, Rejoined: rejoined, Groups: m.groups,
+		Seat: arrival.Ticket, Pass: arrival.Pass, Rejoined: rejoined, Groups: m.groups,
 		TimeMicros: uint64(max(0, now-r.config.Start).Microseconds()),
 	}, backpressure.Barrier|backpressure.Fence)
 	m.syncing = true
@@ -86,8 +84,17 @@ func (r *Room) welcome(now time.Duration, m *Member, arrival Arrival, rejoined b
 	for _, group := range m.groups {
 		m.lag.initial = append(m.lag.initial, r.state.board.Walk(group))
 	}
-	ttl := max(time.Duration(r.config.Limits.UnreliableTTLMillis)*time.Millisecond, 2*r.clock.period())
-	m.queue.Join((*view)(m), nil, r.encode(&codec.Control{Op: codec.OpSynced}), ttl)
+	m.queue.Join((*view)(m), nil, r.encode(&codec.Control{Op: codec.OpSynced}), r.unreliableTTL())
+}
+
+func (m *Member) askRecipient() {
+	if recipient, says := m.profile.Data.(feed.Recipient); says {
+		m.needsRemovals = recipient.NeedsRemovals()
+	}
+}
+
+func (r *Room) unreliableTTL() time.Duration {
+	return max(time.Duration(r.config.Limits.UnreliableTTLMillis)*time.Millisecond, 2*r.clock.period())
 }
 
 // introduce tells the others of the member, and makes it one of them.

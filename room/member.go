@@ -27,7 +27,8 @@ type Member struct {
 	id    codec.MemberID
 	gap   int32 // index + 1 in the snapshot: its latest, or during a batch's fan-out its first in that batch
 	inbox
-	room *Room
+	room   *Room
+	limits *codec.Limits // of what it sends: the relay's, or more if an earlier relay allowed that
 
 	groups []codec.Group // in order
 	reader feed.Reader

@@ -12,7 +12,7 @@ package room
 //	snapshot.go  it is encoded once, into a run
 //	fanout.go    each run goes to its recipients' queues   view.go     a queue that missed runs reads the table
 //
-// tick.go drives them, a slice of work at a time.
+// tick.go drives them, a slice of work at a time. save.go and restore.go take a room to another process.
 
 import (
 	"sync/atomic"
@@ -97,7 +97,7 @@ func New(config Config) *Room {
 		ticker:     ticker{wantedSince: never, slice: workPerSlice},
 		properties: codec.Properties{}.With(config.Properties),
 	}
-	r.relay.room = r
+	r.relay.room, r.relay.limits = r, &config.Limits.Limits
 	r.log.Meter = feed.Meter{Used: config.Limits.Buffered, Limit: config.Limits.Memory}
 	r.state.board.Account = config.Limits.Buffered
 	return r

@@ -51,7 +51,7 @@ func (r *Room) passesHook(from *Member, message *codec.Message) bool {
 		return true
 	}
 	r.ticker.spend(workPerHook)
-	return hook(from, message) && r.config.Limits.Check(message) == nil
+	return hook(from, message) && from.limits.Check(message) == nil
 }
 
 func (r *Room) batchKeyOf(message *codec.Message) batchKey {

@@ -13,6 +13,7 @@ type Arrival struct {
 	Request uint32 // the ID of its join
 	Info    codec.RoomInfo
 	Ticket  string // for its next return, or ""
+	Pass    string // for carrying on in another process, or ""
 }
 
 // Quotas are what a member has lately used of its rates. The zero value has used nothing.

@@ -123,7 +123,7 @@ func (r *Room) Receive(now time.Duration, m *Member, kind codec.Kind, reliable b
 		if entries, err = message.Parse(entries); err != nil {
 			return err
 		}
-		if err = r.config.Limits.Check(message); err != nil {
+		if err = m.limits.Check(message); err != nil {
 			return err
 		}
 		if overtaken {
@@ -136,16 +136,15 @@ func (r *Room) Receive(now time.Duration, m *Member, kind codec.Kind, reliable b
 }
 
 func (r *Room) receiveMessage(now time.Duration, m *Member, message *codec.Message) error {
-	limits := r.config.Limits
 	switch {
 	case message.Mode.IsReliable():
-		if excess := m.Waiting() + message.Cost() - limits.Reassembly; excess > 0 && excess > m.inherited() {
+		if excess := m.Waiting() + message.Cost() - m.limits.Reassembly; excess > 0 && excess > m.inherited() {
 			return codec.ProtocolError.With("sent more than its flow-control credit")
 		}
 	case m.stagedUnreliable > smallStage && r.meter().Full():
 		r.dropUnreliable(now, m, codec.OutOfMemory, "unreliable messages are dropped while the relay is out of memory")
 		return nil
-	case !m.quotas.messages.Take(now, limits.Messages, 1):
+	case !m.quotas.messages.Take(now, r.config.Limits.Messages, 1):
 		r.dropOverQuota(now, m)
 		return nil
 	}

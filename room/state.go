@@ -17,6 +17,15 @@ type stateTable struct {
 	scratch  codec.State // the entry being parsed or encoded
 }
 
+func (t *stateTable) add(id codec.StateID) *entry {
+	if t.byID == nil {
+		t.byID = make(map[codec.StateID]*entry)
+	}
+	e := &entry{shown: board.Entry{ID: id}}
+	t.byID[id] = e
+	return e
+}
+
 func (r *Room) closeState() {
 	r.config.Limits.addState(-r.state.entries, -r.state.bytes)
 	r.state = stateTable{}
@@ -30,7 +39,7 @@ func (r *Room) receiveState(now time.Duration, m *Member, order uint64, body []b
 		if body, err = write.Parse(body); err != nil {
 			return err
 		}
-		if err = r.config.Limits.CheckState(write.ID, write.Data); err != nil {
+		if err = m.limits.CheckState(write.ID, write.Data); err != nil {
 			return err
 		}
 		if err = r.write(now, m, write, order); err != nil {
@@ -108,11 +117,7 @@ func (r *Room) create(now time.Duration, m *Member, write *codec.State, order ui
 	r.account(m, write.ID, 1, cost)
 	e := r.state.byID[write.ID] // one whose deletion is not shown yet
 	if e == nil {
-		e = &entry{shown: board.Entry{ID: write.ID}}
-		if r.state.byID == nil {
-			r.state.byID = make(map[codec.StateID]*entry)
-		}
-		r.state.byID[write.ID] = e
+		e = r.state.add(write.ID)
 	}
 	r.hold(e, m)
 	e.exists = true

@@ -99,13 +99,21 @@ func (v *view) Attach(wake func()) *feed.RosterCursor {
 	return roster.Cursor(v.introduction) // which only a member who has come back has
 }
 
+// Rewire is called by a queue that goes on with another's contents, for a client whose packets are numbered afresh.
+func (v *view) Rewire(queue *backpressure.Queue, wake func()) {
+	v.queue, v.wake = queue, wake
+	for i := range v.channels {
+		v.channels[i].lastPacket = 0
+	}
+}
+
 func (v *view) Reader() *feed.Reader { return &v.reader }
 
 func (v *view) NextInitial(into *codec.State) bool {
 	if !v.syncing {
 		return false
 	}
-	if e := v.nextInitial(); e != nil {
+	if e := v.lag.nextInitial(v.member()); e != nil {
 		v.room.describe(e, into)
 		return true
 	}
@@ -117,20 +125,19 @@ func (v *view) NextInitial(into *codec.State) bool {
 }
 
 // nextInitial passes over what the member has ceased to see since it joined.
-func (v *view) nextInitial() *board.Entry {
-	l := v.lag
+func (l *lag) nextInitial(m *Member) *board.Entry {
 	for len(l.initial) > 0 {
 		switch e := l.initial[0].Next(); {
 		case e == nil:
 			l.initial = l.initial[1:]
-		case v.member().sees(e):
+		case m.sees(e):
 			return e
 		}
 	}
 	for len(l.own) > 0 {
 		e := &l.own[0].shown
 		l.own = l.own[1:]
-		if v.member().sees(e) {
+		if m.sees(e) {
 			return e
 		}
 	}

@@ -4,7 +4,10 @@ go 1.26.0
 
 require github.com/tickrelay/tickrelay v0.0.0
 
-require github.com/coder/websocket v1.8.15 // indirect
+require (
+	github.com/cloudflare/circl v1.6.5 // indirect
+	github.com/coder/websocket v1.8.15 // indirect
+)
 
 require (
 	gioui.org v0.10.3

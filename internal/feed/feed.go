@@ -58,4 +58,6 @@ type Cursor interface {
 	// Next replaces the item by the one that follows it, and takes a hold on that one's span for the
 	// caller. After the last it returns false, and the cursor holds nothing.
 	Next(item *Item) bool
+	// Peek shows what Next would make of the item, each time until the last, and takes no hold.
+	Peek(item Item, visit func(*Item))
 }

@@ -161,3 +161,14 @@ func (c *logCursor) Next(item *Item) bool {
 	}
 	return true
 }
+
+func (c *logCursor) Peek(_ Item, visit func(*Item)) {
+	c.reader.Log.mu.Lock()
+	defer c.reader.Log.mu.Unlock()
+	for at, left := c.at, c.left; left > 0; at = at.next {
+		if at.isFor(c.reader.Seat) {
+			visit(&at.Item)
+			left--
+		}
+	}
+}

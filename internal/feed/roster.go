@@ -81,3 +81,13 @@ func (c *RosterCursor) Next(item *Item) bool {
 	}
 	return true
 }
+
+// Peek implements [Cursor].
+func (c *RosterCursor) Peek(item Item, visit func(*Item)) {
+	for _, span := range c.left {
+		if span != c.own {
+			item.Span = span
+			visit(&item)
+		}
+	}
+}

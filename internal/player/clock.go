@@ -17,6 +17,8 @@ type clock struct {
 	count   int
 	latest  time.Duration // returned so far
 	rate    uint64
+	// outdated says that the samples are of an earlier session, whose relay kept the time by another clock.
+	outdated bool
 }
 
 func (c *clock) start(now, roomTime, rtt time.Duration, rate int) {
@@ -24,6 +26,9 @@ func (c *clock) start(now, roomTime, rtt time.Duration, rate int) {
 }
 
 func (c *clock) sample(now, roomTime, rtt time.Duration) {
+	if c.outdated {
+		c.count, c.outdated = 0, false
+	}
 	c.best = clockSample{now - rtt/2 - roomTime, rtt}
 	c.samples[c.count%len(c.samples)] = c.best
 	c.count++

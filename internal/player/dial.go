@@ -1,6 +1,7 @@
 package player
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
@@ -33,6 +34,8 @@ type dial struct {
 
 	ways []Address // that may lead to the session's relay
 	way  Address   // the one in use
+
+	knowsOtherRelay bool // among the user's addresses
 }
 
 // RelayKey returns the key that the relay proved in the handshake.
@@ -48,7 +51,9 @@ func (p *Player) startHandshake(now time.Duration) (err error) {
 	if d.current.URL != "" {
 		d.failure = codec.Unreachable.With("no answer over the WebSocket within %v", d.patience)
 	}
-	p.dial.initiator, err = session.NewInitiator(p.config.Random, p.config.features())
+	if d.initiator == nil { // a key that has made no session is as good as new
+		d.initiator, err = session.NewInitiator(p.config.Random, p.config.features())
+	}
 	return err
 }
 
@@ -113,6 +118,9 @@ func (p *Player) Destination() (to Address, giveUp time.Duration, ok bool) {
 func (p *Player) flushHandshake(now time.Duration, out session.Output) {
 	if now >= p.dial.nextHello {
 		p.dial.nextHello = now + helloInterval
+		if way := p.carry.passage; way != nil {
+			p.dial.nextHello = now + way.nextHelloPause()
+		}
 		out.Send(len(append(out.Buffer(), p.dial.initiator.Hello()...)))
 	}
 }
@@ -121,6 +129,9 @@ func (p *Player) receiveHandshake(now time.Duration, datagram []byte) {
 	d := &p.dial
 	if d.initiator.Retry(datagram) {
 		d.nextHello = now
+		if way := p.carry.passage; way != nil {
+			way.helloPause, way.isQueued = helloInterval, true
+		}
 		return
 	}
 	refusal := d.initiator.Refusal(datagram)
@@ -137,12 +148,23 @@ func (p *Player) receiveHandshake(now time.Duration, datagram []byte) {
 	}
 }
 
-func (p *Player) establish(now time.Duration, keys *session.Keys) {
-	p.keys, p.phase, p.heard, p.unanswered = *keys, connecting, now, session.Never
+func (p *Player) beginSession(now time.Duration, keys *session.Keys) {
+	p.keys, p.heard, p.unanswered = *keys, now, session.Never
+	p.response = p.response[:0]
 	p.contact = contact{heard: now, answered: now}
 	p.dial.way = p.dial.current
 	p.dial.ways = p.dial.findWays()
+	p.dial.knowsOtherRelay = slices.ContainsFunc(p.dial.addresses, p.dial.isOtherRelay)
 	p.opener.Init(keys, false)
+}
+
+func (p *Player) establish(now time.Duration, keys *session.Keys) {
+	if p.carry.passage != nil {
+		p.offerStreams(now, keys)
+		return
+	}
+	p.beginSession(now, keys)
+	p.phase = connecting
 	p.conn.Init(now, keys, &p.options)
 	p.pings.due = now + keepalive
 	connect := p.config.Connect
@@ -155,11 +177,7 @@ func (p *Player) accepted(reply *codec.Control, err error) {
 	if err != nil {
 		return // the relay closes a session that it refuses
 	}
-	if l := reply.Limits; l != nil && l.UploadRate > 0 && l.TimeoutMillis > 0 {
-		p.options.Limits = *l
-		p.conn.SetMaxRate(p.now, l.UploadRate)
-		p.conn.Queue.Init(&p.conn, time.Duration(l.UnreliableTTLMillis)*time.Millisecond)
-	}
+	p.setLimits(reply.Limits)
 	p.phase = connected
 	p.endAbandonedSearch()
 	if s := p.rejoin.search; s != nil && p.config.Rejoin.AnnounceOnEntry {
@@ -167,6 +185,17 @@ func (p *Player) accepted(reply *codec.Control, err error) {
 	} else {
 		p.announce(reply)
 	}
+}
+
+// setLimits reports whether the limits were usable.
+func (p *Player) setLimits(l *codec.Limits) bool {
+	if l == nil || l.UploadRate <= 0 || l.TimeoutMillis <= 0 {
+		return false
+	}
+	p.limits, p.options.Limits = *l, *l
+	p.conn.SetMaxRate(p.now, l.UploadRate)
+	p.conn.Queue.Init(&p.conn, time.Duration(l.UnreliableTTLMillis)*time.Millisecond)
+	return true
 }
 
 func (p *Player) announce(reply *codec.Control) {
@@ -185,7 +214,7 @@ func (p *Player) follow(now time.Duration) {
 		p.Abort(now, codec.TooManyRedirects.With("redirected more than %d times", maxRedirects))
 		return
 	}
-	to, err := p.dial.destination(redirect)
+	to, err := p.destination(redirect)
 	if err != nil {
 		p.Abort(now, codec.Unreachable.With("redirected to %.200q, without a usable WebSocket address", redirect.Address))
 		return
@@ -193,31 +222,30 @@ func (p *Player) follow(now time.Duration) {
 	if p.mirror.Self != 0 {
 		p.events.push(Event{Type: Left, Control: &codec.Control{Reason: codec.Redirected}, at: now})
 	}
-	if len(redirect.RelayKey) == session.KeySize {
-		p.config.Pin = (*[session.KeySize]byte)(redirect.RelayKey)
-	} else if to.Pin != nil {
-		p.config.Pin = to.Pin
-	} else if !p.trusted {
-		p.config.Pin = nil
-	}
+	p.config.Pin = to.Pin
 	p.config.Connect.Ticket = redirect.Ticket
 	p.farewell = &codec.Error{Reason: codec.Redirected}
 	p.dropSession()
 	p.requests.restart(redirect.Room)
 	p.phase, p.dial.address, p.dial.webSocket = redirecting, redirect.Address, redirect.WebSocket
-	to.Pin = p.config.Pin
 	p.dial.current = to
 	p.dial.allow(now, p.config.ConnectTimeout)
 }
 
 // destination keeps to the transport in use: a client on a WebSocket may have no other.
-func (d *dial) destination(redirect *codec.Control) (Address, error) {
-	webSocket, err := parseWebSocket(redirect.WebSocket)
-	onDetour := d.way.URL != ""
-	if d.current.URL != "" || onDetour && err == nil {
-		return webSocket, err
+func (p *Player) destination(redirect *codec.Control) (Address, error) {
+	to, err := parseWebSocket(redirect.WebSocket)
+	onDetour := p.dial.way.URL != ""
+	staysOnWebSocket := p.dial.current.URL != "" || onDetour && err == nil
+	if !staysOnWebSocket {
+		to, err = Address{HostPort: redirect.Address}, nil
 	}
-	return Address{HostPort: redirect.Address}, nil
+	if len(redirect.RelayKey) == session.KeySize {
+		to.Pin = (*[session.KeySize]byte)(redirect.RelayKey)
+	} else if to.Pin == nil && p.trusted {
+		to.Pin = p.config.Pin
+	}
+	return to, err
 }
 
 // Redirected returns where the driver must open a socket to, and that relay's WebSocket URL if it has one.

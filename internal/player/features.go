@@ -12,10 +12,12 @@ var errNoSeats error = &codec.Error{
 
 func (c *Config) features() session.Features { return session.OwnFeatures &^ c.Without }
 
-// hasSeats reports whether both ends of the session have the feature.
-func (p *Player) hasSeats() bool {
-	return (p.config.features() & p.keys.PeerFeatures).Has(session.FeatureSeats)
+// hasFeature reports whether both ends of the session have it.
+func (p *Player) hasFeature(wanted session.Features) bool {
+	return (p.config.features() & p.keys.PeerFeatures).Has(wanted)
 }
+
+func (p *Player) hasSeats() bool { return p.hasFeature(session.FeatureSeats) }
 
 // needsSeats reports whether a relay without the feature would do something else than the request asks.
 func needsSeats(request *codec.Control) bool {

@@ -77,12 +77,16 @@ func (p *Player) receiveControl(body []byte) error {
 	case codec.OpRedirect:
 		p.redirect = c
 		return nil
+	case codec.OpCarriedOn:
+		p.receiveCarriedOn(c)
+		return nil
 	case codec.OpJoined:
 		if err := p.enterRoom(c); err != nil {
 			return err
 		}
 	case codec.OpLeft:
 		p.mirror = mirror{}
+		p.takePass("")
 		p.outbox.reset()
 		p.conn.Queue.Leave(false)
 	case codec.OpNotice:
@@ -126,10 +130,11 @@ func (m *mirror) unsubscribe(groups []codec.Group) {
 }
 
 func (p *Player) enterRoom(c *codec.Control) error {
-	if c.Info == nil || c.Info.TickRate < 1 || c.Info.TickRate > 1000 || c.Member == 0 || c.TimeMicros > 1<<52 {
+	if c.Info == nil || c.Info.TickRate < 1 || c.Info.TickRate > 1000 || c.Member == 0 || c.TimeMicros > 1<<52 || len(c.Pass) > maxPass {
 		return codec.ProtocolError.With("malformed joined message")
 	}
 	p.conn.NewEpoch()
+	p.takePass(c.Pass)
 	p.mirror = mirror{
 		Room:    Room{Info: *c.Info, Self: c.Member, Host: c.Host, Seat: c.Seat, Members: map[codec.MemberID]*Member{}},
 		entries: map[codec.StateID]seenEntry{},

@@ -45,7 +45,7 @@ func (p *Player) Send(m *codec.Message) error {
 	if err := p.canSend(); err != nil {
 		return err
 	}
-	if err := p.options.Limits.Check(m); err != nil {
+	if err := p.limits.Check(m); err != nil {
 		return err
 	}
 	o, cost, queue := &p.outbox, m.Cost(), p.conn.Queue.Stats()
@@ -119,7 +119,7 @@ func (p *Player) releaseMessages(now time.Duration) {
 	var blocked [256]bool
 	o.runs = slices.DeleteFunc(o.runs, func(r pendingRun) bool {
 		if r.mode.IsReliable() {
-			if blocked[r.channel] || o.outstanding[r.channel] >= channelCredit || o.total+r.cost > p.options.Limits.Reassembly {
+			if blocked[r.channel] || o.outstanding[r.channel] >= channelCredit || o.total+r.cost > p.limits.Reassembly {
 				blocked[r.channel] = true
 				return false
 			}

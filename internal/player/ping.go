@@ -63,14 +63,17 @@ func (p *Player) pingDeadline() time.Duration {
 	}
 }
 
-// nextPing returns the ping to send now, which has size 0 if there is none.
-func (p *Player) nextPing(now time.Duration) (next ping) {
-	s := &p.pings
+func (s *pings) expire(now time.Duration) {
 	for len(s.sent) > 0 && now >= s.sent[0].sent+echoTimeout {
 		lost := s.sent[0]
 		s.sent = s.sent[1:]
 		lost.done(0, errEchoLost)
 	}
+}
+
+// nextPing returns the ping to send now, which has size 0 if there is none.
+func (p *Player) nextPing(now time.Duration) (next ping) {
+	s := &p.pings
 	switch {
 	case len(s.unsent) > 0 && now >= s.last+time.Millisecond:
 		next, s.unsent, p.prompt = s.unsent[0], s.unsent[1:], true

@@ -30,7 +30,8 @@ const (
 	redirecting       // until the driver has a socket for the new address
 	connecting        // the session exists, and the relay has not accepted the connect request yet
 	connected
-	pausing // before an attempt to rejoin
+	carrying // the session exists, and the relay has not accepted the streams of an earlier one yet
+	pausing  // before an attempt to rejoin or to carry on
 	closed
 )
 
@@ -40,6 +41,7 @@ type Player struct {
 	phase   phase
 	trusted bool // the pin comes from the user, directly or through redirects
 	dial    dial
+	limits  codec.Limits // for what the application sends; those of options may be wider
 	options session.Options
 	keys    session.Keys
 	opener  session.Opener
@@ -54,6 +56,7 @@ type Player struct {
 	pings    pings
 	contact  contact
 	rejoin   rejoin
+	carry    carry
 
 	heard      time.Duration
 	unanswered time.Duration // since when something sent has drawn no answer; Never if nothing has
@@ -77,29 +80,30 @@ func New(now time.Duration, config Config) (*Player, error) {
 	if config.SendQueue <= 0 {
 		config.SendQueue = 4 << 20
 	}
-	p := &Player{config: config, trusted: config.Pin != nil, closeBy: session.Never}
-	p.options = session.Options{IsClient: true, Limits: codec.DefaultLimits()}
-	p.options.MaxRate = p.options.Limits.UploadRate
+	p := &Player{config: config, trusted: config.Pin != nil, limits: codec.DefaultLimits(), closeBy: session.Never}
+	p.options = session.Options{IsClient: true, Limits: p.limits, MaxRate: p.limits.UploadRate}
 	return p, p.startHandshake(now)
 }
 
 // Ended returns another player, which has ended for this reason and tells the same limits and key.
 func (p *Player) Ended(now time.Duration, reason *codec.Error) *Player {
-	ended := &Player{options: p.options, dial: dial{relayKey: p.dial.relayKey}, closeBy: session.Never}
+	ended := &Player{limits: p.limits, dial: dial{relayKey: p.dial.relayKey}, closeBy: session.Never}
 	ended.end(now, reason)
 	return ended
 }
 
 // Connected reports whether the relay has accepted the client.
-func (p *Player) Connected() bool { return p.phase == connected }
+func (p *Player) Connected() bool { return p.stage() == connected }
 
 // Err returns why the session ended, or nil. After the next flush there is nothing more to send.
 func (p *Player) Err() *codec.Error { return p.err }
 
 // Limits returns the relay's limits, or the defaults until it has accepted the client.
-func (p *Player) Limits() codec.Limits { return p.options.Limits }
+func (p *Player) Limits() codec.Limits { return p.limits }
 
-func (p *Player) inSession() bool { return p.phase == connecting || p.phase == connected }
+func (p *Player) inSession() bool {
+	return p.phase == connecting || p.phase == connected || p.phase == carrying
+}
 
 // Receive takes a datagram from the relay's address, and may overwrite it.
 func (p *Player) Receive(now time.Duration, datagram []byte) {
@@ -108,7 +112,7 @@ func (p *Player) Receive(now time.Duration, datagram []byte) {
 		p.receiveHandshake(now, datagram)
 	case !p.inSession():
 	case session.IsReset(datagram, &p.keys.ResetToken):
-		p.end(now, codec.Reset.With("the relay no longer knows this session; it may have restarted"))
+		p.receiveReset(now)
 	default:
 		if packet, verdict := p.opener.Open(datagram); verdict == session.Authentic {
 			p.receivePacket(now, packet)
@@ -126,13 +130,22 @@ func (p *Player) receivePacket(now time.Duration, packet session.Packet) {
 	}
 	switch err := failure.(type) { //nolint:errorlint // these are never wrapped
 	case nil:
+		if len(p.response) == 0 { // a challenge says only that the relay has the session
+			p.arrive()
+		}
 		if p.events.bytes > maxEventBytes {
 			p.Abort(now, codec.TooSlow.With("the application has not read %d bytes of events", p.events.bytes))
 		} else if p.redirect != nil {
 			p.follow(now)
 		}
 	case closedByRelay:
-		p.end(now, err.reason)
+		p.receiveClose(now, err.reason)
+	case movedByRelay:
+		if p.redirect != nil {
+			p.follow(now)
+		} else {
+			p.receiveMoved(now, err.to)
+		}
 	default:
 		p.Abort(now, codec.ProtocolError.With("from the relay: %v", err))
 	}
@@ -147,6 +160,10 @@ type handler Player
 
 func (h *handler) Record(r session.Record) error {
 	p := (*Player)(h)
+	p.arrive()
+	if !r.Reliable {
+		r.Order += p.carry.packetBase
+	}
 	switch {
 	case p.redirect != nil:
 		return nil
@@ -175,6 +192,10 @@ func (h *handler) Signal(signal session.Signal, payload []byte, current bool) er
 		p.response, p.prompt = append(p.response[:0], payload[:min(len(payload), 8)]...), true
 	case session.SignalClose:
 		return closedByRelay{session.ParseClose(payload)}
+	case session.SignalMoved:
+		if p.hasFeature(session.FeatureCarryOn) {
+			return parseMoved(payload)
+		}
 	}
 	return nil
 }
@@ -190,12 +211,21 @@ func (p *Player) Flush(now time.Duration, out session.Output) {
 	if p.phase == handshaking {
 		p.flushHandshake(now, out)
 	}
-	if !p.inSession() {
+	if !p.hasStreams() {
 		return
 	}
 	p.releaseRequests(now) // those that later writes must follow
 	p.releaseMessages(now)
 	p.releaseRequests(now) // a leave, which follows everything
+	p.pings.expire(now)
+	if p.inSession() {
+		p.flushSession(now)
+	} else {
+		p.conn.Rest(now, &p.writer)
+	}
+}
+
+func (p *Player) flushSession(now time.Duration) {
 	p.conn.SetWindow(now, p.window(now))
 	ping := p.nextPing(now)
 	p.writer.Flags = 0
@@ -205,7 +235,11 @@ func (p *Player) Flush(now time.Duration, out session.Output) {
 	if p.moved || p.Silence(now) > pingRetry {
 		p.writer.Flags |= session.FlagAstray
 	}
+	if p.phase == carrying {
+		p.writer.Flags |= session.FlagCarrying | session.FlagPrompt
+	}
 	p.conn.Begin(now, &p.writer)
+	p.signalCarryOn(now)
 	if len(p.response) > 0 {
 		p.conn.Signal(session.SignalResponse, p.response)
 		p.response = p.response[:0]
@@ -235,33 +269,45 @@ func (p *Player) Deadline(now time.Duration) time.Duration {
 	switch {
 	case p.farewell != nil:
 		return now
+	case p.carry.passage != nil && p.phase != carrying:
+		return p.passageDeadline()
 	case p.phase == handshaking:
 		return min(p.dial.nextHello, p.dial.giveUp)
 	case p.phase == pausing:
 		return p.rejoin.search.resumeAt
 	case !p.inSession():
 		return session.Never
-	case p.refusedReturn() != nil:
-		return now
-	case p.prompt || p.outbox.credited || p.requests.ready(p) || p.closing() && p.settled():
+	case p.prompt || p.outbox.credited || p.requests.ready(p):
 		return now
 	}
-	due := min(p.conn.Deadline(now), p.pingDeadline(), p.heard+p.timeout(), p.silenceDeadline(), p.closeBy, p.windowDeadline(now))
+	due := min(p.conn.Deadline(now), p.pingDeadline(), p.windowDeadline(now))
 	if p.outboxReady() {
 		due = min(due, now+flushPatience)
 	}
-	return due
+	switch {
+	case p.phase == carrying:
+		return min(due, p.passageDeadline())
+	case p.refusedReturn() != nil || p.closing() && p.settled():
+		return now
+	}
+	return min(due, p.heard+p.timeout(), p.silenceDeadline(), p.carryDeadline(), p.closeBy)
 }
 
 func (p *Player) timeout() time.Duration {
 	if p.phase == connecting {
 		return p.config.ConnectTimeout
 	}
-	return time.Duration(p.options.Limits.TimeoutMillis) * time.Millisecond
+	return p.seatTimeout()
+}
+
+func (p *Player) seatTimeout() time.Duration {
+	return time.Duration(p.limits.TimeoutMillis) * time.Millisecond
 }
 
 func (p *Player) checkDeadlines(now time.Duration) {
 	switch {
+	case p.carry.passage != nil:
+		p.checkPassage(now)
 	case p.phase == handshaking && now >= p.dial.giveUp:
 		p.end(now, p.dial.failure)
 	case p.phase == pausing && now >= p.rejoin.search.resumeAt:
@@ -272,13 +318,21 @@ func (p *Player) checkDeadlines(now time.Duration) {
 	case p.closing() && p.settled():
 		p.Abort(now, &codec.Error{Reason: codec.Left})
 	case now >= p.closeBy:
-		p.farewell = &codec.Error{Reason: codec.Left}
-		p.end(now, codec.Timeout.With("closed before the relay had acknowledged everything"))
+		p.abandonClose(now)
 	case p.phase == connecting && now >= p.heard+p.timeout():
 		p.Abort(now, codec.Unreachable.With("the relay stopped answering after the handshake"))
 	case now >= min(p.heard+p.timeout(), p.silenceDeadline()) || p.conn.Exhausted():
 		p.Abort(now, codec.Timeout.With("nothing heard from the relay for %v", (now-p.heard).Round(time.Second)))
+	case now >= p.carryDeadline():
+		p.carryOnAfterSilence(now)
 	}
+}
+
+func (p *Player) abandonClose(now time.Duration) {
+	if p.inSession() {
+		p.farewell = &codec.Error{Reason: codec.Left}
+	}
+	p.end(now, codec.Timeout.With("closed before the relay had acknowledged everything"))
 }
 
 func (p *Player) closing() bool { return p.closeBy != session.Never }
@@ -290,7 +344,9 @@ func (p *Player) settled() bool {
 
 // Moved tells the player that its packets now leave from another socket.
 func (p *Player) Moved(now time.Duration, newAddress bool) {
-	if p.inSession() {
+	if p.phase == carrying {
+		p.pausePassage(now) // the welcome was bound to the old socket
+	} else if p.inSession() {
 		p.conn.NewPath(now, newAddress)
 		p.moved, p.prompt, p.pings.due = true, true, now
 	}
@@ -298,7 +354,7 @@ func (p *Player) Moved(now time.Duration, newAddress bool) {
 
 // Close ends the session once the relay holds all reliable data, or after linger.
 func (p *Player) Close(now, linger time.Duration) {
-	if p.inSession() && p.rejoin.search == nil {
+	if p.hasStreams() && p.rejoin.search == nil {
 		p.closeBy, p.prompt = min(p.closeBy, now+linger), true
 	} else {
 		p.Abort(now, &codec.Error{Reason: codec.Left})
@@ -307,6 +363,10 @@ func (p *Player) Close(now, linger time.Duration) {
 
 // Abort ends the session now, and tells the relay why if it can.
 func (p *Player) Abort(now time.Duration, reason *codec.Error) {
+	if p.failedToDial(reason) {
+		p.pausePassage(now)
+		return
+	}
 	if p.inSession() {
 		p.farewell = reason
 	}
@@ -325,9 +385,10 @@ func (p *Player) end(now time.Duration, reason *codec.Error) {
 }
 
 func (p *Player) dropSession() {
-	if p.inSession() {
+	if p.hasStreams() {
 		p.conn.Release()
 	}
+	p.carry = carry{count: p.carry.count}
 	p.outbox.reset()
 	p.pings.fail()
 	p.mirror = mirror{}
@@ -353,12 +414,13 @@ type Stats struct {
 	ReceiveQueue int // events
 	Reassembly   int // bytes
 	Dropped      uint64
+	CarriedOn    uint64
 }
 
 // Stats returns the figures so far.
 func (p *Player) Stats(now time.Duration) Stats {
-	stats := Stats{Stats: p.conn.Stats(), ReceiveQueue: p.events.len(), Dropped: p.events.dropped}
-	if p.inSession() {
+	stats := Stats{Stats: p.conn.Stats(), ReceiveQueue: p.events.len(), Dropped: p.events.dropped, CarriedOn: p.carry.count}
+	if p.hasStreams() {
 		backlog, _ := p.conn.Queue.Backlog(now)
 		queue := p.conn.Queue.Stats()
 		stats.SendBudget, stats.Reassembly = p.conn.Rate(), p.conn.Held()

@@ -92,11 +92,14 @@ func (p *Player) silenceDeadline() time.Duration {
 	if p.phase != connected || p.rejoin.search == nil && !p.wouldReturn() {
 		return session.Never
 	}
-	silence := p.config.Rejoin.Silence
+	return p.contact.heard + p.silenceLimit()
+}
+
+func (p *Player) silenceLimit() time.Duration {
 	if p.dial.hasDetour() {
-		silence = max(silence, p.stallTime()+detourTime)
+		return max(p.config.Rejoin.Silence, p.stallTime()+detourTime)
 	}
-	return p.contact.heard + silence
+	return p.config.Rejoin.Silence
 }
 
 // retry reports whether the player pauses and then dials again, where it would have ended for this reason.
@@ -241,7 +244,7 @@ func (p *Player) yieldTo(request *codec.Control) error {
 
 // endAbandonedSearch ends a search that needs only a session, if there is one.
 func (p *Player) endAbandonedSearch() {
-	if s := p.rejoin.search; s != nil && s.newcomer == nil && p.phase == connected {
+	if s := p.rejoin.search; s != nil && s.newcomer == nil && p.Connected() {
 		p.rejoin.search = nil
 	}
 }

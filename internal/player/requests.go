@@ -61,7 +61,7 @@ func changesRoom(request *codec.Control) bool {
 func (r *requests) leavesNext() bool { return len(r.unsent) > 0 && changesRoom(r.unsent[0].request) }
 
 func (r *requests) ready(p *Player) bool {
-	return len(r.unsent) > 0 && !r.joining && (p.phase == connected || p.phase == connecting && len(r.sent) < maxPipelined) &&
+	return len(r.unsent) > 0 && !r.joining && (p.Connected() || p.stage() == connecting && len(r.sent) < maxPipelined) &&
 		(!r.leavesNext() || p.outbox.empty() && p.conn.Queue.Stats().Unreliable == 0)
 }
 

@@ -62,7 +62,7 @@ func (p *Player) receiveState(r session.Record) error {
 		m.entries[s.ID] = entry
 	}
 	m.mostEntries = max(m.mostEntries, len(m.entries))
-	if highest := p.conn.Highest(); highest > m.swept+2*session.ReplayWindow {
+	if highest := p.highestPacket(); highest > m.swept+2*session.ReplayWindow {
 		maps.DeleteFunc(m.entries, func(_ codec.StateID, e seenEntry) bool { return e.removed && e.packet+session.ReplayWindow < highest })
 		m.swept = highest
 	}
@@ -85,7 +85,7 @@ func (p *Player) removeStateOf(member codec.MemberID) {
 	})
 	for _, id := range ids {
 		e := p.mirror.entries[id]
-		e.removed, e.packet = true, p.conn.Highest()
+		e.removed, e.packet = true, p.highestPacket()
 		p.mirror.entries[id] = e
 		p.events.push(Event{Type: StateRemoved, ID: id, Tick: e.stamp, at: p.now})
 	}

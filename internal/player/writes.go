@@ -23,7 +23,7 @@ func (p *Player) SetState(id codec.StateID, data []byte, options *codec.StateOpt
 	if err := p.canSend(); err != nil {
 		return err
 	}
-	limits, w := &p.options.Limits, &p.outbox.writes
+	limits, w := &p.limits, &p.outbox.writes
 	if err := limits.CheckState(id, data); err != nil {
 		return err
 	}

@@ -104,8 +104,10 @@ func (c *Conn) Tracked() int {
 // SetWindow tells the peer, from the next packet on, how many KiB it may have under way.
 func (c *Conn) SetWindow(now time.Duration, window uint16) {
 	if (window > WindowFull) != (c.window > WindowFull) || window <= WindowFull && window != c.window {
-		c.flight.announce = true // a sender that waits for this would not ask again
-		c.acks.due = min(c.acks.due, now)
+		c.flight.announce = true  // a sender that waits for this would not ask again
+		if c.acks.seen.next > 0 { // or no acknowledgement could be written, and it would stay due
+			c.acks.due = min(c.acks.due, now)
+		}
 	}
 	c.window = window
 }

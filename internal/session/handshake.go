@@ -29,11 +29,10 @@ const (
 	grantSize      = idSize + resetTokenSize + paramsSize
 )
 
-var suite = noise.NewCipherSuite(noise.DH25519, noise.CipherChaChaPoly, noise.HashSHA256)
-
-func noiseConfig(random io.Reader) noise.Config {
+func noiseConfig(keys curve) noise.Config {
+	suite := noise.NewCipherSuite(keys, noise.CipherChaChaPoly, noise.HashSHA256)
 	prologue := binary.LittleEndian.AppendUint16([]byte("tickrelay"), Version)
-	return noise.Config{CipherSuite: suite, Pattern: noise.HandshakeNX, Prologue: prologue, Random: random}
+	return noise.Config{CipherSuite: suite, Pattern: noise.HandshakeNX, Prologue: prologue}
 }
 
 // Features are the parts of the protocol that an end has beyond those of the first release.
@@ -42,8 +41,11 @@ type Features uint32
 // FeatureSeats is tickets, host-owned entries, the room options that go with them, and deleting many entries.
 const FeatureSeats Features = 1
 
+// FeatureCarryOn lets a member's streams go on in a new session, when its room outlives the relay's process.
+const FeatureCarryOn Features = 2
+
 // OwnFeatures are all that this release has.
-const OwnFeatures = FeatureSeats
+const OwnFeatures = FeatureSeats | FeatureCarryOn
 
 // Has reports whether all the wanted features are there.
 func (f Features) Has(wanted Features) bool { return f&wanted == wanted }
@@ -56,30 +58,27 @@ func featuresIn(params []byte) Features { return Features(binary.LittleEndian.Ui
 
 // Initiator is the client's side of a handshake.
 type Initiator struct {
-	secret   [KeySize]byte
-	features Features
-	hello    []byte
+	ephemeral noise.DHKey
+	features  Features
+	hello     []byte
 }
 
 // NewInitiator draws an ephemeral key.
 func NewInitiator(random io.Reader, features Features) (*Initiator, error) {
-	in := Initiator{features: features}
-	if _, err := io.ReadFull(random, in.secret[:]); err != nil {
+	ephemeral, err := drawKey(random)
+	if err != nil {
 		return nil, err
 	}
+	in := Initiator{ephemeral: ephemeral, features: features}
 	_, message, err := in.begin()
 	in.hello = make([]byte, HelloSize)
 	copy(in.hello, message)
 	return &in, err
 }
 
-type repeatedSecret [KeySize]byte
-
-func (s *repeatedSecret) Read(p []byte) (int, error) { return copy(p, s[:]), nil }
-
 // begin builds the state anew for each answer, because a forged one spoils it.
 func (in *Initiator) begin() (*noise.HandshakeState, []byte, error) {
-	config := noiseConfig((*repeatedSecret)(&in.secret))
+	config := noiseConfig(curve{ephemeral: in.ephemeral})
 	config.Initiator = true
 	state, err := noise.NewHandshakeState(config)
 	if err != nil {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/flynn/noise"
-	"golang.org/x/crypto/curve25519"
 
 	"github.com/tickrelay/tickrelay/codec"
 )
@@ -61,13 +60,9 @@ type Responder struct {
 // NewResponder derives the relay's secrets from its private key. Nodes that share a key differ in
 // identity, so that one cannot be made to reset another's sessions.
 func NewResponder(private [KeySize]byte, identity string, random io.Reader) (*Responder, error) {
-	public, err := curve25519.X25519(private[:], curve25519.Basepoint)
-	if err != nil {
-		return nil, err
-	}
-	r := &Responder{static: noise.DHKey{Private: private[:], Public: public}, random: random}
+	r := &Responder{static: keyPair(private), random: random}
 	r.resetKey = mac(private[:], []byte("tickrelay reset "+identity))
-	_, err = io.ReadFull(random, r.cookieKey[:])
+	_, err := io.ReadFull(random, r.cookieKey[:])
 	return r, err
 }
 
@@ -110,22 +105,31 @@ func (r *Responder) HasCookie(now time.Duration, hello *Hello, from netip.AddrPo
 		(hmac.Equal(got, r.cookie(now/cookieLife, hello, from)) || hmac.Equal(got, r.cookie(now/cookieLife-1, hello, from)))
 }
 
+func (r *Responder) read(hello *Hello) (*noise.HandshakeState, error) {
+	ephemeral, err := drawKey(r.random)
+	if err != nil {
+		return nil, err
+	}
+	config := noiseConfig(curve{ephemeral: ephemeral})
+	config.StaticKeypair = r.static
+	state, err := noise.NewHandshakeState(config)
+	if err == nil {
+		_, _, _, err = state.ReadMessage(nil, hello[helloKeyAt:helloCookieAt])
+	}
+	return state, err
+}
+
 // Accept does the costly part of a handshake, and returns the welcome to send.
 func (r *Responder) Accept(hello *Hello) (keys Keys, welcome []byte, err error) {
 	if size := binary.LittleEndian.Uint16(hello[helloCookieAt-2:]); size < MaxDatagram {
 		return keys, nil, codec.BadRequest.With("a client must take datagrams of %d bytes", MaxDatagram)
 	}
-	config := noiseConfig(r.random)
-	config.StaticKeypair = r.static
-	state, err := noise.NewHandshakeState(config)
-	if err != nil {
-		return keys, nil, err
-	}
-	if _, _, _, err = state.ReadMessage(nil, hello[helloKeyAt:helloCookieAt]); err != nil {
-		return keys, nil, err
-	}
 	grant := make([]byte, idSize+4, grantSize)
 	if _, err = io.ReadFull(r.random, grant); err != nil {
+		return keys, nil, err
+	}
+	state, err := r.read(hello)
+	if err != nil {
 		return keys, nil, err
 	}
 	keys.ID, keys.Secret, grant = binary.LittleEndian.Uint64(grant), binary.LittleEndian.Uint32(grant[idSize:]), grant[:idSize]

@@ -27,6 +27,7 @@ const (
 	flagWindow   = 0x10
 	FlagAstray   = 0x08 // the client has not heard the relay lately, and wants a reset if it is forgotten
 	FlagPrompt   = 0x04 // the packet should not wait for the room's tick
+	FlagCarrying = 0x01 // its units belong to streams that an earlier session began
 )
 
 // Bits of a frame's first byte.
@@ -53,7 +54,7 @@ const (
 // Signal is the first byte of a signal frame.
 type Signal uint8
 
-// The signals. Only a probe, a ping and a response ask for an acknowledgement.
+// The signals. Only a probe, a ping, a response and a carry on ask for an acknowledgement.
 const (
 	SignalProbe Signal = iota
 	SignalPing
@@ -61,9 +62,13 @@ const (
 	SignalChallenge
 	SignalResponse
 	SignalClose
+	SignalCarryOn
+	SignalMoved
 )
 
-func (s Signal) elicitsAck() bool { return s == SignalProbe || s == SignalPing || s == SignalResponse }
+func (s Signal) elicitsAck() bool {
+	return s == SignalProbe || s == SignalPing || s == SignalResponse || s == SignalCarryOn
+}
 
 // Values of the receive window other than a size in KiB.
 const (

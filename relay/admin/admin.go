@@ -87,6 +87,7 @@ func (a *api) v1() routes {
 		"/v1/room/members":  {http.MethodGet: a.inRoom(listMembers)},
 		"/v1/room/kick":     {http.MethodPost: a.inRoom(kick)},
 		"/v1/room/announce": {http.MethodPost: a.inRoom(announceInRoom)},
+		"/v1/room/move":     {http.MethodPost: a.inRoom(a.move)},
 		"/v1/announce":      {http.MethodPost: a.announce},
 		"/v1/drain":         {http.MethodPost: a.drain},
 	}

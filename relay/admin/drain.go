@@ -12,31 +12,26 @@ import (
 
 const maxDrainTimeout = 30 * 24 * time.Hour
 
-// drainer runs one drain, however often it is asked. A later request can only bring the end nearer.
+// drainer lets a later request only bring the end nearer.
 type drainer struct {
 	mu       sync.Mutex
 	deadline time.Time
-	timer    *time.Timer
 }
 
+// drain starts another drain for a nearer deadline, so that the players learn of it. The first to end stops the relay.
 func (d *drainer) drain(server *relay.Server, timeout time.Duration) (left time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	switch deadline := time.Now().Add(timeout); {
-	case d.timer == nil:
-		ctx, cancel := context.WithCancel(context.Background())
-		timer := time.AfterFunc(timeout, cancel)
-		d.deadline, d.timer = deadline, timer
-		go func() {
-			server.Drain(ctx)
-			timer.Stop()
-		}()
-	case deadline.Before(d.deadline):
-		d.deadline = deadline
-		d.timer.Reset(timeout)
-	default:
+	deadline := time.Now().Add(timeout)
+	if !d.deadline.IsZero() && !deadline.Before(d.deadline) {
 		return max(time.Until(d.deadline), 0)
 	}
+	d.deadline = deadline
+	go func() {
+		ctx, cancel := context.WithDeadline(context.Background(), deadline)
+		defer cancel()
+		server.Drain(ctx)
+	}()
 	return timeout
 }
 

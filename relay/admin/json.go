@@ -98,6 +98,8 @@ func statusOf(reason codec.Reason) int {
 		return http.StatusRequestEntityTooLarge
 	case codec.Draining, codec.Shutdown, codec.RoomLimit, codec.QueueFull, codec.TryAgain:
 		return http.StatusServiceUnavailable
+	case codec.Unreachable:
+		return http.StatusGatewayTimeout
 	case codec.InternalError:
 		return http.StatusInternalServerError
 	}

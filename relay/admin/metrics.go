@@ -54,8 +54,18 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	m.counter("ticks_total", "Ticks that rooms ran.", s.Ticks)
 	m.counter("tick_overruns_total", "Ticks that were skipped because their room ran late.", s.SkippedTicks)
 	m.counter("dropped_log_lines_total", "Lines that the log's output did not take.", c.droppedLogLines.Load())
+	counters := seam.Of(c.server).Counters
+	m.counter("rooms_file_restored_total", "Rooms that were restored from the rooms file.", counters.RoomsRestored.Load())
+	m.counter("rooms_file_errors_total", "Rooms files, and single rooms, that could not be saved or restored.", counters.RoomsFileErrors.Load())
 	m.counters("drops_total", "Datagrams, messages and state values that were dropped.", "cause", s.Drops)
 	m.counters("closes_total", "Sessions that ended.", "reason", closesByLabel(s.Closes))
+	moves := &seam.Of(c.server).Counters.Moves
+	m.counters("room_moves_total", "Rooms that were paused for a move to another node.", "outcome", map[string]uint64{
+		"moved": moves.Moved.Load(), "unconfirmed": moves.Unconfirmed.Load(), "stayed": moves.Stayed.Load(),
+	})
+	m.counters("room_arrivals_total", "Rooms that other nodes offered to this one.", "outcome", map[string]uint64{
+		"restored": moves.Restored.Load(), "refused": moves.Refused.Load(), "abandoned": moves.Abandoned.Load(), "failed": moves.Failed.Load(),
+	})
 
 	m.histogram("tick_duration_seconds", "Time that one tick of one room took, with its sending.", s.TickDuration)
 	m.histogram("round_trip_seconds", "Round trip to clients, sampled about once a second for each.", s.RoundTrip)

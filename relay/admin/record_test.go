@@ -41,7 +41,7 @@ func TestAdminPortOnlyGrows(t *testing.T) {
 		lines = append(lines, fieldsOf(answer, "field "+path+" ")...)
 	}
 	metrics := string(f.call(200, "GET", "/metrics", ""))
-	for _, match := range regexp.MustCompile(`(?m)^(?:# TYPE (tickrelay_.*)|(tickrelay_\w+\{(?:cause|reason)=.*\}))`).FindAllStringSubmatch(metrics, -1) {
+	for _, match := range regexp.MustCompile(`(?m)^(?:# TYPE (tickrelay_.*)|(tickrelay_\w+\{(?:cause|reason|outcome)=.*\}))`).FindAllStringSubmatch(metrics, -1) {
 		lines = append(lines, "metric "+match[1]+match[2])
 	}
 	record.Check(t, "../../testdata/admin.txt", lines)

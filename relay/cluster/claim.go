@@ -19,6 +19,18 @@ type claim struct {
 	lease      atomic.Pointer[lease] // under which both keys were written; nil while another node has either
 	name, code claimedKey
 	displaced  bool
+
+	instance   string
+	formerNode string        // the ID of the node that the room has moved from, if any
+	tried      chan struct{} // for such a room; closed when the first attempt at its keys has ended
+	moving     atomic.Bool   // during an attempt to move the room away
+	departure  atomic.Pointer[departure]
+}
+
+func (n *node) newClaim(room clusterlink.Room, describe func() clusterlink.Room) *claim {
+	c := &claim{node: n, describe: describe, instance: room.Info.Instance}
+	c.name.key, c.code.key = nameKey(room.Game, room.Info.Name), codeKey(room.Info.Code)
+	return c
 }
 
 type claimedKey struct {
@@ -31,15 +43,23 @@ func (c *claim) Held() bool {
 	return l != nil && l.valid()
 }
 
-// Release leaves the keys to [node.sweep], which deletes any of this node's that no claim accounts for.
+// Release does nothing for a room that has gone elsewhere: its keys wait to be taken over.
 func (c *claim) Release() {
+	if c.present() {
+		c.forget()
+	}
+}
+
+// forget leaves the keys to [node.sweep], which deletes any of this node's that no claim accounts for.
+func (c *claim) forget() {
 	n := c.node
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.claims[c.name.key] == c {
-		delete(n.claims, c.name.key)
-		delete(n.claims, c.code.key)
-		n.untidy.raise()
+	for _, key := range []string{c.name.key, c.code.key} {
+		if n.claims[key] == c {
+			delete(n.claims, key)
+			n.untidy.raise()
+		}
 	}
 }
 
@@ -63,8 +83,7 @@ func (n *node) register(c *claim) error {
 }
 
 func (n *node) Claim(ctx context.Context, room clusterlink.Room, describe func() clusterlink.Room) (clusterlink.Claim, *clusterlink.Node, error) {
-	c := &claim{node: n, describe: describe}
-	c.name.key, c.code.key = nameKey(room.Game, room.Info.Name), codeKey(room.Info.Code)
+	c := n.newClaim(room, describe)
 	holder, err := n.call(ctx, func(ctx context.Context, l *lease) (*clusterlink.Node, error) {
 		if l.settling() {
 			return nil, errSettling
@@ -114,11 +133,11 @@ func (c *claim) take(ctx context.Context, k *claimedKey, r record) (holder *clus
 		if err != nil {
 			return err
 		}
-		if holder, err = n.elsewhere(ctx, &current); holder != nil || err != nil {
+		if holder, err = c.rival(ctx, &current); holder != nil || err != nil {
 			return err
 		}
-		// Checked after the read, so that the revision cannot be that of a later room of this node.
-		if n.claimOf(k.key) != c {
+		// Checked after the read, so that the revision cannot be that of a later room, or of this one's next node.
+		if n.claimOf(k.key) != c || !c.present() {
 			return errReleased
 		}
 		return c.write(ctx, k, r, current.revision)
@@ -126,7 +145,16 @@ func (c *claim) take(ctx context.Context, k *claimedKey, r record) (holder *clus
 	return holder, err
 }
 
+// rival returns the other node that has a better right to the key of this record.
+func (c *claim) rival(ctx context.Context, r *record) (*clusterlink.Node, error) {
+	if c.inherits(r) {
+		return nil, nil
+	}
+	return c.node.elsewhere(ctx, r)
+}
+
 func (c *claim) write(ctx context.Context, k *claimedKey, r record, revision uint64) (err error) {
+	r.Instance = c.instance
 	if r.revision, err = c.node.store.write(ctx, k.key, r, revision, 0); err == nil {
 		k.written = r
 		c.node.view.Load().apply(k.key, r, false, false)

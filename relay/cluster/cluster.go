@@ -1,5 +1,6 @@
 // Package cluster makes several relays one service. A room lives on one node, and a client that dials
-// any other is redirected there. The nodes share nothing but a directory in a NATS key-value bucket.
+// any other is redirected there. The nodes share a directory in a NATS key-value bucket, and can move
+// a running room from one to another.
 //
 // Each node keeps one key alive, its lease. A claim on a room's name or code names a lease, and counts
 // for as long as that lease exists, so a room in which nobody comes or goes costs no traffic.
@@ -9,6 +10,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"crypto/ecdh"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -26,6 +28,7 @@ import (
 	"github.com/tickrelay/tickrelay/internal/player"
 	"github.com/tickrelay/tickrelay/relay"
 	"github.com/tickrelay/tickrelay/relay/internal/clusterlink"
+	"github.com/tickrelay/tickrelay/relay/internal/meter"
 	"github.com/tickrelay/tickrelay/relay/internal/seam"
 )
 
@@ -33,6 +36,10 @@ const (
 	// callTimeout bounds what one step of a join waits for NATS.
 	callTimeout   = 2 * time.Second
 	beatsPerLease = 6
+	nodeIDLength  = 16
+	// What anyone who reaches NATS can cause gets this many lines of log in each period.
+	strangerLogBurst  = 20
+	strangerLogPeriod = 10 * time.Second
 )
 
 var (
@@ -53,6 +60,10 @@ type Config struct {
 	// same on every node; 6 s.
 	Lease  time.Duration
 	Logger *zerolog.Logger // no output. Its writer must not block
+
+	// MoveRooms has [relay.Server.Drain] move the rooms to other nodes, in place of waiting for their games
+	// to end. A node takes rooms from others with or without it.
+	MoveRooms bool
 }
 
 // WithDefaults returns the settings as a node would use them, or a [relay.ConfigError] for each that is wrong.
@@ -97,11 +108,19 @@ type node struct {
 	mu     sync.Mutex
 	claims map[string]*claim // by the keys of their names and codes, from before either is written
 
-	placing         chan struct{} // full while a room is being placed
-	untidy, rewatch signal
-	stop            context.CancelFunc
-	running         sync.WaitGroup
-	closeOnce       sync.Once
+	moveKey     *ecdh.PrivateKey
+	arrivals    *arrivals
+	outbound    outbound
+	leaving     atomic.Int64 // moves from here that are not over
+	moves       *meter.Moves
+	strangerLog zerolog.Logger
+
+	placing                    chan struct{} // full while a room is being placed
+	untidy, unclaimed, rewatch signal
+	life                       context.Context
+	stop                       context.CancelFunc
+	running                    sync.WaitGroup
+	closeOnce                  sync.Once
 }
 
 // signal wakes a loop, and never waits for it.
@@ -122,20 +141,25 @@ func Join(ctx context.Context, server *relay.Server, config Config) (*Node, erro
 		return nil, err
 	}
 	n := &node{
-		config: config, log: zerolog.Nop(), id: rand.Text()[:16], server: server, claims: map[string]*claim{},
-		placing: make(chan struct{}, 1), untidy: make(signal, 1), rewatch: make(signal, 1),
+		config: config, log: zerolog.Nop(), id: rand.Text()[:nodeIDLength], server: server, claims: map[string]*claim{},
+		placing: make(chan struct{}, 1), untidy: make(signal, 1), unclaimed: make(signal, 1), rewatch: make(signal, 1),
+		outbound: outbound{seats: map[string]int{}}, moves: &seam.Of(server).Counters.Moves,
 	}
 	if config.Logger != nil {
 		n.log = *config.Logger
+	}
+	n.strangerLog = n.log.Sample(&zerolog.BurstSampler{Burst: strangerLogBurst, Period: strangerLogPeriod})
+	n.arrivals = newArrivals(n.noteAbandoned)
+	if n.moveKey, err = ecdh.X25519().GenerateKey(rand.Reader); err != nil {
+		return nil, err
 	}
 	if n.store, err = openStore(ctx, &config, n.log, n.rewatch.raise); err != nil {
 		return nil, err
 	}
 	n.lease.Store(new(lease))
 	n.view.Store(newView())
-	life, stop := context.WithCancel(context.WithoutCancel(ctx))
-	n.stop = stop
-	if err := n.start(ctx, life); err != nil {
+	n.life, n.stop = context.WithCancel(context.WithoutCancel(ctx))
+	if err := n.start(ctx); err != nil {
 		n.close()
 		return nil, fmt.Errorf("join the cluster: %w", err)
 	}
@@ -143,17 +167,20 @@ func Join(ctx context.Context, server *relay.Server, config Config) (*Node, erro
 	return &Node{n}, nil
 }
 
-func (n *node) start(ctx, life context.Context) (err error) {
+func (n *node) start(ctx context.Context) (err error) {
 	if n.relay, err = seam.Of(n.server).JoinCluster(n); err != nil {
+		return err
+	}
+	if err := n.hearMoves(); err != nil {
 		return err
 	}
 	if err := n.beginLease(ctx, 0); err != nil {
 		return err
 	}
 	synced := make(signal, 1)
-	n.running.Go(func() { n.keepLease(life) })
-	n.running.Go(func() { n.keepView(life, synced) })
-	n.running.Go(func() { n.keepClaims(life) })
+	n.running.Go(func() { n.keepLease(n.life) })
+	n.running.Go(func() { n.keepView(n.life, synced) })
+	n.running.Go(func() { n.keepClaims(n.life) })
 	select {
 	case <-synced:
 		return nil
@@ -162,22 +189,37 @@ func (n *node) start(ctx, life context.Context) (err error) {
 	}
 }
 
-// Close leaves the cluster, which frees the names of the relay's rooms at once. The relay admits nobody
-// afterwards, so call it when the relay has stopped.
+// Close leaves the cluster, which frees the names of the relay's rooms at once, but for those that it has saved
+// for a restart. The relay admits nobody afterwards, so call it when the relay has stopped.
 func (n *Node) Close() { n.node.closeOnce.Do(n.node.close) }
 
 func (n *node) close() {
+	n.mu.Lock()
 	n.stop()
+	n.mu.Unlock()
 	n.running.Wait()
+	n.arrivals.abandonAll("this node has left the cluster")
 	if l := n.lease.Load(); l.id != "" {
-		l.end()
 		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 		defer cancel()
-		if err := n.store.remove(ctx, leaseKey(l.id), 0); err != nil {
+		if err := n.leave(ctx, l); err != nil {
 			n.log.Warn().Err(err).Msg("left the cluster unheard; the lease will expire")
 		}
 	}
 	n.store.conn.Close()
+}
+
+// spawn starts work that close waits for. Once the node is closing, when all waits end at once, it runs it in place.
+func (n *node) spawn(work func()) {
+	n.mu.Lock()
+	closing := n.life.Err() != nil
+	if !closing {
+		n.running.Go(work)
+	}
+	n.mu.Unlock()
+	if closing {
+		work()
+	}
 }
 
 func (n *node) beat() time.Duration { return n.config.Lease / beatsPerLease }

@@ -32,13 +32,13 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// runDoomedNode serves the rooms "doomed" and "probe" until it is killed, or its parent goes.
+// runDoomedNode serves the rooms "doomed" and "probe" until it is killed, or its parent goes. A line of input drains it.
 func runDoomedNode(url, lease string) error {
 	server, err := listen(relay.Config{})
 	if err != nil {
 		return err
 	}
-	config := cluster.Config{URL: url, Advertise: server.Addr().String()}
+	config := cluster.Config{URL: url, Advertise: server.Addr().String(), MoveRooms: true}
 	if config.Lease, err = time.ParseDuration(lease); err != nil {
 		return err
 	}
@@ -55,16 +55,25 @@ func runDoomedNode(url, lease string) error {
 	}
 	fmt.Println(server.URL())
 	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
+		if bufio.NewScanner(os.Stdin).Scan() {
+			go server.Drain(context.Background())
+			_, _ = io.Copy(io.Discard, os.Stdin)
+		}
 		server.Close()
 	}()
 	return server.Serve(context.Background())
 }
 
-func (c *testCluster) startDoomedNode() (process *os.Process, address string) {
+// doomedNode is a node in a process of its own.
+type doomedNode struct {
+	*os.Process
+	input io.Writer
+}
+
+func (c *testCluster) startDoomedNode() (node doomedNode, address string) {
 	command := exec.Command(os.Args[0])
 	command.Env, command.Stderr = append(os.Environ(), fmt.Sprint(childVariable, "=", c.nats.URL(), " ", c.lease)), os.Stderr
-	_, err := command.StdinPipe()
+	input, err := command.StdinPipe()
 	c.must(err)
 	output, err := command.StdoutPipe()
 	c.must(err)
@@ -72,7 +81,7 @@ func (c *testCluster) startDoomedNode() (process *os.Process, address string) {
 	c.Cleanup(func() { _, _ = command.Process.Kill(), command.Wait() })
 	address, err = bufio.NewReader(output).ReadString('\n')
 	c.must(err)
-	return command.Process, strings.TrimSpace(address)
+	return doomedNode{command.Process, input}, strings.TrimSpace(address)
 }
 
 func (c *testCluster) awaitEvent(player *client.Rejoiner, wanted func(client.Event) bool) client.Event {

@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -42,18 +43,24 @@ type testNode struct {
 }
 
 type testCluster struct {
-	*testing.T
+	testing.TB
 	ctx   context.Context
 	nats  *natstest.Server
 	lease time.Duration
 	nodes []*testNode
+
+	moveRooms bool // for nodes that are added from now on
 }
 
 func newCluster(t *testing.T, nodes int, lease time.Duration) *testCluster {
 	t.Parallel()
+	return startCluster(t, nodes, lease)
+}
+
+func startCluster(t testing.TB, nodes int, lease time.Duration) *testCluster {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
 	t.Cleanup(cancel)
-	c := &testCluster{T: t, ctx: ctx, nats: natstest.Start(t, nil), lease: lease}
+	c := &testCluster{TB: t, ctx: ctx, nats: natstest.Start(t, nil), lease: lease}
 	for range nodes {
 		c.addNode(relay.Config{})
 	}
@@ -61,7 +68,7 @@ func newCluster(t *testing.T, nodes int, lease time.Duration) *testCluster {
 }
 
 func listen(config relay.Config) (*relay.Server, error) {
-	config.Address, config.Workers = "127.0.0.1:0", 1
+	config.Address, config.Workers = cmp.Or(config.Address, "127.0.0.1:0"), 1
 	return relay.Listen(config)
 }
 
@@ -73,7 +80,9 @@ func (c *testCluster) addNode(config relay.Config) *testNode {
 	c.must(err)
 	web := httptest.NewServer(handler)
 	n.webSocket = "ws" + strings.TrimPrefix(web.URL, "http")
-	n.member, err = cluster.Join(c.ctx, server, cluster.Config{URL: n.link.URL(), Advertise: server.Addr().String(), WebSocket: n.webSocket, Lease: c.lease})
+	n.member, err = cluster.Join(c.ctx, server, cluster.Config{
+		URL: n.link.URL(), Advertise: server.Addr().String(), WebSocket: n.webSocket, Lease: c.lease, MoveRooms: c.moveRooms,
+	})
 	c.must(err)
 	go func() { _ = server.Serve(context.Background()) }() // a failure shows as an unreachable node
 	c.Cleanup(func() {

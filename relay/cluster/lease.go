@@ -32,6 +32,9 @@ func (l *lease) settling() bool { return time.Now().Before(l.settled) }
 
 func (l *lease) end() { l.until.Store(nil) }
 
+// nodeOf returns the ID of the process that a lease belongs to.
+func nodeOf(leaseID string) string { return leaseID[:min(len(leaseID), nodeIDLength)] }
+
 // owns reports whether the lease is this node's, now or formerly.
 func (n *node) owns(leaseID string) bool { return strings.HasPrefix(leaseID, n.id) }
 
@@ -48,7 +51,7 @@ func (n *node) renew(ctx context.Context, l *lease) error {
 	// Counted from before NATS can have seen the write, and cut short for clocks that run at different rates.
 	until := time.Now().Add(n.config.Lease * 9 / 10)
 	revision, err := n.store.write(ctx, leaseKey(l.id), record{Node: &status{
-		Address: n.config.Advertise, Key: n.server.PublicKey(), WebSocket: n.config.WebSocket,
+		Address: n.config.Advertise, Key: n.server.PublicKey(), WebSocket: n.config.WebSocket, MoveKey: n.moveKey.PublicKey().Bytes(),
 		Draining: n.server.Draining(), Settling: l.settling(), Load: n.relay.Load(typicalRoom), Guesses: n.relay.TakeGuesses(),
 	}}, l.revision, n.config.Lease)
 	if err == nil {

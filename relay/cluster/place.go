@@ -28,6 +28,15 @@ type candidate struct {
 	seats int
 }
 
+// candidate weighs a node. The caller holds the lock.
+func (v *view) candidate(leaseID string, p *peer) *candidate {
+	c := &candidate{leaseID, p, p.Node.Crowd + int(p.sent.Load())*typicalRoom}
+	if h := v.holdings[leaseID]; h != nil {
+		c.seats += h.rooms * typicalRoom
+	}
+	return c
+}
+
 // weight is the share of the node's sessions that would be in use with that many more rooms.
 func (c *candidate) weight(rooms int) float64 {
 	weight := float64(c.seats+rooms*typicalRoom) / float64(max(c.peer.Node.MaxSessions, 1))
@@ -52,13 +61,10 @@ func (n *node) candidates(l *lease, leaseID string) (lightest, named *candidate)
 	}
 	ties := 0
 	for id, p := range nodes {
-		if id != l.id && (p.Node.Draining || p.Node.Settling || p.Node.Overloaded) {
+		if id != l.id && !p.Node.takesRooms() {
 			continue
 		}
-		c := &candidate{id, p, p.Node.Crowd + int(p.sent.Load())*typicalRoom}
-		if h := v.holdings[id]; h != nil {
-			c.seats += h.rooms * typicalRoom
-		}
+		c := v.candidate(id, p)
 		if id == leaseID {
 			named = c
 		}

@@ -23,8 +23,9 @@ type record struct {
 	Lease string `json:"lease,omitempty"` // of the node that the key belongs to
 	// Reserved makes the record mere advice on where to create a room. It expires, and anyone may replace it.
 	Reserved bool              `json:"reserved,omitempty"`
-	Game     string            `json:"game,omitempty"` // of a code
-	Room     *clusterlink.Room `json:"room,omitempty"` // of a name, unless the room is hidden
+	Game     string            `json:"game,omitempty"`     // of a code
+	Room     *clusterlink.Room `json:"room,omitempty"`     // of a name, unless the room is hidden
+	Instance string            `json:"instance,omitempty"` // of the room that has the name or the code
 
 	revision uint64 // 0 if the key does not exist
 }
@@ -37,11 +38,14 @@ type status struct {
 	Address   string `json:"address"`
 	Key       string `json:"key"`
 	WebSocket string `json:"websocket,omitempty"`
+	MoveKey   []byte `json:"move_key,omitempty"` // X25519, of this process; none if it cannot take rooms
 	Draining  bool   `json:"draining,omitempty"`
 	Settling  bool   `json:"settling,omitempty"`
 	clusterlink.Load
 	Guesses map[netip.Prefix]int `json:"guesses,omitempty"`
 }
+
+func (s *status) takesRooms() bool { return !s.Draining && !s.Settling && !s.Overloaded }
 
 func (s *status) destination() *clusterlink.Node {
 	return &clusterlink.Node{Address: "tickrelay://" + s.Key + "@" + s.Address, WebSocket: s.WebSocket}

@@ -45,6 +45,8 @@ func (n *node) keepClaims(ctx context.Context) {
 			n.refreshAll(ctx)
 			n.untidy.raise()
 			n.removeOrphans(ctx)
+		case <-n.unclaimed:
+			n.refreshAll(ctx)
 		case <-ctx.Done():
 			return
 		}
@@ -74,7 +76,7 @@ func (n *node) refreshAll(ctx context.Context) {
 	var claims []*claim
 	n.mu.Lock()
 	for key, c := range n.claims {
-		if key == c.name.key && c.granted.Load() {
+		if key == c.name.key && c.granted.Load() && c.present() {
 			claims = append(claims, c)
 		}
 	}
@@ -111,11 +113,12 @@ func (c *claim) refresh(ctx context.Context, l *lease, v *view) error {
 	if err != nil {
 		return err
 	}
-	holder, err := c.node.elsewhere(ctx, &current)
+	holder, err := c.rival(ctx, &current)
 	if holder == nil && err == nil {
 		holder, err = c.acquire(ctx, l, room)
 	}
 	switch {
+	case !c.present(): // it has moved meanwhile
 	case holder != nil || errors.Is(err, errNodeSilent) || errors.Is(err, clusterlink.ErrCodeTaken):
 		if c.lease.Store(nil); !c.displaced {
 			c.node.log.Warn().Str("game", room.Game).Str("room", room.Info.Name).Msg("another node has taken the room's name: its game goes on, but it admits nobody")

@@ -214,3 +214,17 @@ func (v *view) entry(key string) *entry {
 	defer v.mu.RUnlock()
 	return v.entries[key]
 }
+
+func (v *view) peer(leaseID string) *peer {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.peers[leaseID]
+}
+
+// status returns the lease's last heartbeat, however old, or nil.
+func (v *view) status(leaseID string) *status {
+	if p := v.peer(leaseID); p != nil {
+		return p.Node
+	}
+	return nil
+}

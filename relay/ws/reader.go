@@ -143,7 +143,7 @@ func (r *reader) findSession(batch *framing.Batch) (*browserSession, *codec.Erro
 	}
 	secret, seq, resumes := batch.Resumes()
 	if !resumes {
-		return nil, codec.ProtocolError.With("the first message must begin with connect, or be a lone resume")
+		return nil, codec.ProtocolError.With("the first message must begin with connect, or be a lone resume or carry_on")
 	}
 	s := r.handler.secrets.find(secret)
 	if s == nil {

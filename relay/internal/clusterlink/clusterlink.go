@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/relay/internal/directory/index"
@@ -43,11 +44,17 @@ type Directory interface {
 	FindName(ctx context.Context, game, name string) (*Node, error)
 	// FindCode is FindName for a normalized code.
 	FindCode(ctx context.Context, game, code string) (*Node, error)
+	// FindPass is FindCode for a client that carries on, whose room must be that instance. If that room is on its
+	// way to this node, and the proof is the one that its last node has given its clients, it is restored first.
+	FindPass(ctx context.Context, code, instance, proof string) (*Node, error)
 	// Place returns the node that should create the room, or has it by now, unless that is this one.
 	Place(ctx context.Context, room Placement) (*Node, error)
 	// Claim takes a room's name and code, or returns the node that has the name. Until the claim is
 	// released, describe is called now and then to keep the room's listing fresh.
 	Claim(ctx context.Context, room Room, describe func() Room) (Claim, *Node, error)
+	// Reclaim is Claim for a room that this node has restored from its own file. The claim is not held while
+	// another node has the name or the code, or the directory is unreachable, and is tried again by itself.
+	Reclaim(ctx context.Context, describe func() Room) Claim
 	// Match returns the other node with the fullest room that fits and seems to have a free seat. A
 	// capacity of 0 stands for any.
 	Match(query index.Query, capacity int) *Node
@@ -70,6 +77,13 @@ type Relay interface {
 	TakeGuesses() map[netip.Prefix]int
 	// ChargeGuesses counts another node's wrong guesses as if they had been made here.
 	ChargeGuesses(wrong map[netip.Prefix]int)
+	// Spare returns what is left of the relay's limits.
+	Spare() Space
+	// Inspect returns the room in a snapshot, or why this relay does not take it.
+	Inspect(snapshot []byte) (Room, error)
+	// Restore opens the room of a snapshot that was taken that long ago. claim is called with what
+	// [Directory.Claim] takes, before anyone can find the room.
+	Restore(snapshot []byte, age time.Duration, claim func(describe func() Room) Claim) error
 }
 
 // Load says how busy a relay is.

@@ -38,6 +38,11 @@ type Directory interface {
 	// Open lists a new room, with a seat for the applicant unless that is nil. If a room that suits the
 	// applicant has appeared meanwhile, it returns that one instead, with a seat there.
 	Open(ctx context.Context, entry *Entry, a *Applicant) (*Entry, error)
+	// Reopen lists a restored room whatever the limits, unless another here has its name or its code.
+	// Without a claim, a cluster is asked for the one that this node had.
+	Reopen(entry *Entry, claim Claimer) error
+	// FindPass returns the room that issued a pass.
+	FindPass(ctx context.Context, pass Pass) (*Entry, error)
 	// List returns the page of rooms after the request's cursor. It never waits for a network.
 	List(who *Identity, request *codec.Control) (Page, error)
 	// Remote reports whether the methods with a context may wait for a network.

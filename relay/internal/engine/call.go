@@ -27,6 +27,8 @@ type call struct {
 func (c call) serve(now time.Duration) {
 	s, op := c.session, c.request.Op
 	switch {
+	case op == codec.OpCarryOn && s.phase == greeting && s.framed != nil:
+		c.refuseIf(now, c.carryOn())
 	case (op == codec.OpConnect) != (s.phase == greeting):
 		c.answer(now, codec.BadRequest.With("connect comes first, and once"))
 	case op == codec.OpConnect:
@@ -91,13 +93,16 @@ func (c call) decide(mayBlock bool, work func(ctx context.Context) command) erro
 		})
 	})
 	if err == nil {
-		s.requests.beginDecision(cancel)
+		s.requests.beginDecision(c.request, cancel)
 	}
 	return err
 }
 
 func (c call) connect(now time.Duration) error {
 	s, request := c.session, c.request
+	if s.mayOnlyCarryOn {
+		return errOnlyCarryOn
+	}
 	if err := errors.Join(checkText("a name", request.Name, maxName), checkGame(request.Game, request.Version)); err != nil {
 		return err
 	}
@@ -142,9 +147,7 @@ func (c call) welcome(now time.Duration) {
 		s.framed.wire.Admit()
 	}
 	s.tell(now, &welcome, 0)
-	if shared.draining.Load() {
-		s.tell(now, drainNotice(), 0)
-	}
+	s.tellIfDraining(now)
 }
 
 // list changes nothing, so the session's later requests need not wait for it. The meter bounds how many are under way.
@@ -154,10 +157,12 @@ func (c call) list() error {
 		return errBusy
 	}
 	who := s.report.identity
+	s.requests.beginListing(c.request)
 	shared.background.clerk.Do(func() {
 		page, err := shared.directory.List(&who, c.request)
 		s.post(func(now time.Duration) {
 			shared.Meter.Release(listingBytes)
+			s.requests.endListing(c.request)
 			if err != nil {
 				c.answer(now, err)
 				return

@@ -36,6 +36,8 @@ type cell struct {
 	pauses    sched.Pauses
 	round     round
 	news      bool // something may have been queued for anyone
+	stopping  bool // the room is to freeze once its tick has ended
+	frozen    bool
 }
 
 // stage is one part of a round.
@@ -80,6 +82,9 @@ func (c *cell) Pass(now time.Duration, slice *sched.Slice) (next time.Duration) 
 	if c.room != nil && !c.room.announced.Load() {
 		return sched.Never // whoever announces it wakes it
 	}
+	if c.frozen && !c.wake(now) {
+		return sched.Never
+	}
 	c.beginPass(now)
 	for c.round.stage != finished {
 		if !c.runStage(slice) {
@@ -111,9 +116,13 @@ func (c *cell) runStage(slice *sched.Slice) (done bool) {
 	}
 }
 
-func (c *cell) beginPass(now time.Duration) {
+func (c *cell) setTime(now time.Duration) {
 	c.now = now
 	c.pauses = c.worker.shared.pulse.Beat(now)
+}
+
+func (c *cell) beginPass(now time.Duration) {
+	c.setTime(now)
 	if !c.round.resumed {
 		likelyToTick := c.round.ticked
 		c.round = round{began: now, next: sched.Never}
@@ -268,6 +277,10 @@ func (c *cell) endRound(slice *sched.Slice) time.Duration {
 	round.resumed = false
 	if round.ticked {
 		c.counters().TickDuration.Add(round.spent + slice.End())
+	}
+	if c.stopping && c.room.isBetweenTicks() {
+		c.stop()
+		return sched.Yield
 	}
 	if round.workDue {
 		return sched.Yield

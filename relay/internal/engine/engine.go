@@ -58,6 +58,9 @@ type Config struct {
 	Workers, MaxSessions, MaxSessionsPerAddress int
 	TickRate, MaxRoomSize, MaxRooms             int
 	ServerRoomsOnly                             bool
+	// SavesRooms says that rooms may outlive the process even outside a cluster, so that members need passes.
+	SavesRooms bool
+	Identity   string // short, the same after a restart, and unlike that of other relays
 
 	MaxEmptyRoomTTL, MaxBacklogAge, AwayAfter, SeatTimeout, HookTimeout time.Duration
 }
@@ -77,6 +80,8 @@ type shared struct {
 	closes      meter.Closes
 	uploads     uploads
 	draining    atomic.Bool
+	awaited     Awaited
+	drainEnd    drainEnd // of every session
 	vacancies   vacancies
 	openRooms   atomic.Int64 // whose last hooks have not run yet
 

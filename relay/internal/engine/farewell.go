@@ -23,6 +23,7 @@ type farewell struct {
 	reason *codec.Error
 	until  time.Duration // in running time
 	copies int           // of the close, still to send
+	word   []byte        // that is sent in place of the close, if the client is to carry on elsewhere
 }
 
 func (f *farewell) isOver(c *cell) bool { return c.running() >= f.until }
@@ -103,6 +104,9 @@ func (s *Session) close(now time.Duration, reason *codec.Error) {
 	s.flushSoon(now)
 
 	s.keeper.Closed()
+	if s.standIn {
+		return
+	}
 	shared.closes.Add(reason.Reason)
 	shared.logs.sessionClosed(s.link.route.current.Remote, s.report.identity.Name, reason)
 }
@@ -116,7 +120,7 @@ func (s *Session) stopServing(now time.Duration, reason codec.Reason, queued lef
 func (s *Session) flushClosed(c *cell) (next time.Duration) {
 	f := s.farewell
 	if s.phase == closed {
-		s.link.sendClose(c.now, &c.worker.sender, f.reason, f.copies)
+		s.link.sendFarewell(c.now, &c.worker.sender, f)
 		f.copies = 0
 	}
 	if s.phase == gone || f.isOver(c) {

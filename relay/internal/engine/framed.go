@@ -27,12 +27,16 @@ type framedLink struct {
 // InitFramed is [Engine.InitSession] for a client of the WebSocket framing.
 func (e *Engine) InitFramed(s *Session, id uint64, remote netip.AddrPort, keeper Keeper, wireKeeper framing.Keeper) *framing.Wire {
 	e.InitSession(s, &session.Keys{ID: id}, transport.Route{Path: transport.Path{Remote: remote}}, keeper)
+	s.initFramed(&e.shared, wireKeeper)
+	return s.framed.wire
+}
+
+func (s *Session) initFramed(relay *shared, keeper framing.Keeper) {
 	f := &framedLink{session: s}
-	f.wire = framing.NewWire(&e.shared.framing, wireKeeper, f)
+	f.wire = framing.NewWire(&relay.framing, keeper, f)
 	f.link.Init(f.wire, &s.link.conn.Queue)
 	f.intake.Init(&f.link, &framedSeat{session: s})
 	s.framed = f
-	return f.wire
 }
 
 func (f *framedLink) setFeatures(features session.Features) {
@@ -80,6 +84,9 @@ func (f *framedLink) receive(c *cell, arrived time.Duration) sched.Effort {
 // flush writes what is due, and returns when to come back.
 func (f *framedLink) flush(c *cell, slice *sched.Slice) (next time.Duration) {
 	s := f.session
+	if s.standIn && s.stay.member == nil {
+		return s.rest(c)
+	}
 	if s.phase < closed && f.intake.Waits() {
 		slice.Took(sched.Light * sched.Effort(f.intake.Take(c.now, c.now)))
 	}

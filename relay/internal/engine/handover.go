@@ -51,8 +51,12 @@ func (c *cell) handOverIfMisplaced(s *Session) bool {
 	case !c.misplaced(s):
 		return false
 	case s.phase == gone:
-		c.worker.shared.Listener.Forget(s.ID())
+		if !s.standIn {
+			c.worker.shared.Listener.Forget(s.ID())
+		}
 		s.keeper.Gone()
+	case s.standIn:
+		return false // its next flush ends it
 	case s.readyToEnter():
 		s.stay.reserved.room.cell.adopt(s, s.arrive)
 	default:

@@ -24,6 +24,11 @@ type Hooks struct {
 	OnBackpressure func(r *Room, m Member, lagging bool)
 	OnRoomClosed   func(*Room, codec.Reason)
 
+	OnSave    func(*Room) ([]byte, error)
+	OnRestore func(r *Room, value []byte) error
+	// OnCarriedOn runs when a client's new session takes the place of its former one, or of a stand-in.
+	OnCarriedOn func(former, next *Session)
+
 	OnShutdown func()
 }
 
@@ -35,11 +40,11 @@ func (r *Room) observe(hook string, call func()) {
 
 // runHook keeps a room's hooks silent from a panic until it has closed.
 func (r *Room) runHook(hook string, call func()) {
-	if r.panicked {
+	if r.muted {
 		return
 	}
 	if r.shared.logs.guard(hook, func() error { call(); return nil }) != nil {
-		r.panicked = true
+		r.muted = true
 		r.Close(codec.InternalError)
 	}
 }
@@ -48,12 +53,23 @@ func (r *Room) runHook(hook string, call func()) {
 func (r *Room) announce() {
 	r.announcement.Do(func() {
 		r.shared.logs.all.Debug().Str("game", r.entry.Game).Str("room", r.entry.Name).Msg("room created")
-		if hook := r.shared.Hooks.OnRoomCreated; hook != nil {
+		if from := r.restoration; from != nil && r.shared.Hooks.OnRestore != nil {
+			r.notifyRestored(from)
+		} else if hook := r.shared.Hooks.OnRoomCreated; hook != nil {
 			r.runHook("OnRoomCreated", func() { hook(r) })
 		}
+		r.restoration = nil
 		r.announced.Store(true)
 		r.cell.wakeSoon()
 	})
+}
+
+func (r *Room) notifyRestored(from *restoration) {
+	from.err = r.shared.logs.guard("OnRestore", func() error { return r.shared.Hooks.OnRestore(r, from.Value) })
+	if from.err != nil {
+		r.muted = true
+		r.Close(codec.InternalError)
+	}
 }
 
 // bindHooks passes on the hooks that the room's logic calls.
@@ -99,7 +115,7 @@ func (r *Room) notifyBackpressure(m *room.Member, lagging bool) {
 func (r *Room) notifyClosed(reason codec.Reason) {
 	r.shared.logs.all.Debug().Str("game", r.entry.Game).Str("room", r.entry.Name).Str("reason", string(reason)).Msg("room closed")
 	if hook := r.shared.Hooks.OnRoomClosed; hook != nil {
-		r.panicked = false // the program must hear that its room is gone
+		r.muted = false // the program must hear that its room is gone
 		r.observe("OnRoomClosed", func() { hook(r, reason) })
 	}
 }

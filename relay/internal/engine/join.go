@@ -47,6 +47,8 @@ func (c call) moveTo(now time.Duration, reserved *reservation, refusal error) {
 // refuseSeat answers a join whose room turned it away at the last moment.
 func (c call) refuseSeat(now time.Duration, err error) {
 	switch {
+	case errors.Is(err, errRoomMoved):
+		c.serve(now)
 	case !errors.Is(err, errSeatGone):
 		c.answer(now, err)
 	case c.request.Seat != "":

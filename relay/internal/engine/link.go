@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/session"
 	"github.com/tickrelay/tickrelay/relay/internal/sched"
 	"github.com/tickrelay/tickrelay/relay/internal/transport"
@@ -93,15 +92,19 @@ func (l *link) ackCanRide(tick time.Duration) bool {
 	return tick <= owedSince+maxRingWait
 }
 
-// sendClose sends that many datagrams that say why the session is closed.
-func (l *link) sendClose(now time.Duration, out *sender, reason *codec.Error, copies int) {
+// sendFarewell sends the datagrams that say why the session is closed.
+func (l *link) sendFarewell(now time.Duration, out *sender, f *farewell) {
 	out.output.To = &l.route.current
-	for range copies {
+	for range f.copies {
 		if l.conn.Exhausted() {
 			return
 		}
 		l.conn.Begin(now, &out.writer)
-		l.conn.Signal(session.SignalClose, session.AppendClose(out.scratch[:0], reason))
+		if f.word != nil {
+			l.conn.Signal(session.SignalMoved, f.word)
+		} else {
+			l.conn.Signal(session.SignalClose, session.AppendClose(out.scratch[:0], f.reason))
+		}
 		l.conn.End()
 	}
 }

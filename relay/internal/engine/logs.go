@@ -56,7 +56,7 @@ func (l *logs) refusalOf(err error) *codec.Error {
 func (l *logs) sessionClosed(address netip.AddrPort, name string, reason *codec.Error) {
 	var event *zerolog.Event
 	switch reason.Reason {
-	case codec.Left, codec.Shutdown, codec.Redirected:
+	case codec.Left, codec.Shutdown, codec.Redirected, codec.Moved:
 		event = l.all.Debug()
 	default:
 		event = l.ofClients.Info()

@@ -23,6 +23,13 @@ func (m *mailbox[T]) collect() {
 	m.mu.Unlock()
 }
 
+// isEmpty reports whether nothing has been put since the last collect.
+func (m *mailbox[T]) isEmpty() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.posted) == 0
+}
+
 func (m *mailbox[T]) ready() bool { return len(m.collected) > 0 }
 
 func (m *mailbox[T]) next() T {

@@ -32,6 +32,10 @@ func (r *receiver) receive(c *cell, a *arrival, body []byte) sched.Effort {
 		return sched.Light
 	}
 	s.watchdog.hear(c.pauses.Running(a.at))
+	if a.flags&session.FlagCarrying != 0 && !s.HasJoined() {
+		s.receiveEarly(c, a, body)
+		return sched.Heavy
+	}
 	if a.from != nil {
 		s.link.noteRoute(a, len(body)+session.MinClientPacket, c.worker.shared.Random)
 	}

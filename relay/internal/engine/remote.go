@@ -27,6 +27,11 @@ func (c Remote) queue(size int, change func(now time.Duration) error) error {
 	if r.entry.Facts().Closed {
 		return codec.RoomClosed
 	}
+	r.freezer.mu.RLock()
+	defer r.freezer.mu.RUnlock()
+	if r.freezer.refuses {
+		return errFrozen
+	}
 	cost := int64(size + commandCost)
 	if r.posted.Add(cost) > maxPosted {
 		r.posted.Add(-cost)

@@ -37,6 +37,17 @@ func (r *report) setIdentity(identity directory.Identity) {
 	r.identity = identity
 }
 
+// inherit takes who the client is, and the counts that come with its queue.
+func (r *report) inherit(former *report) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	former.mu.Lock()
+	defer former.mu.Unlock()
+	r.identity = former.identity
+	r.stats.Stale, former.stats.Stale = former.stats.Stale, 0
+	r.stats.Superseded, former.stats.Superseded = former.stats.Superseded, 0
+}
+
 func (r *report) readStats() SessionStats {
 	r.mu.Lock()
 	defer r.mu.Unlock()

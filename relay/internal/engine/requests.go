@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tickrelay/tickrelay/backpressure"
@@ -40,8 +41,11 @@ type requestQueue struct {
 
 type waitingRequests struct {
 	deciding bool
+	decided  *codec.Control     // the request that is being decided, if it is the session's own
 	cancel   context.CancelFunc // of the hook that decides; may be nil
 	deferred []deferredRequest
+	listings []*codec.Control // under way, and in nobody's way
+	early    []earlyPacket
 	bytes    int
 }
 
@@ -66,15 +70,75 @@ func (q *requestQueue) own() *waitingRequests {
 	return q.waiting
 }
 
-func (q *requestQueue) beginDecision(cancel context.CancelFunc) {
+func (q *requestQueue) beginDecision(request *codec.Control, cancel context.CancelFunc) {
 	w := q.own()
-	w.deciding, w.cancel = true, cancel
+	w.deciding, w.decided, w.cancel = true, request, cancel
 }
 
 func (q *requestQueue) endDecision() {
 	if w := q.waiting; w != nil {
-		w.deciding, w.cancel = false, nil
+		w.deciding, w.decided, w.cancel = false, nil, nil
 	}
+}
+
+func (q *requestQueue) beginListing(request *codec.Control) {
+	w := q.own()
+	w.listings = append(w.listings, request)
+}
+
+func (q *requestQueue) endListing(request *codec.Control) {
+	if w := q.waiting; w != nil {
+		w.listings = slices.DeleteFunc(w.listings, func(other *codec.Control) bool { return other == request })
+		q.trim()
+	}
+}
+
+func (q *requestQueue) trim() {
+	if w := q.waiting; w != nil && !w.deciding && len(w.deferred)+len(w.listings)+len(w.early) == 0 {
+		q.waiting = nil
+	}
+}
+
+// unanswered returns the requests that the relay has taken, and another session must serve if this one ends now.
+func (q *requestQueue) unanswered() []*codec.Control {
+	w := q.waiting
+	if w == nil {
+		return nil
+	}
+	requests := slices.Clone(w.listings)
+	if w.decided != nil {
+		requests = append(requests, w.decided)
+	}
+	for _, d := range w.deferred {
+		requests = append(requests, d.request)
+	}
+	return requests
+}
+
+// inherit defers another session's unanswered requests.
+func (q *requestQueue) inherit(requests []*codec.Control) {
+	for _, request := range requests {
+		w := q.own()
+		w.deferred = append(w.deferred, deferredRequest{request: request})
+	}
+}
+
+// keepEarly reports false if there are too many.
+func (q *requestQueue) keepEarly(packet earlyPacket) bool {
+	w := q.own()
+	if len(w.early) == maxEarlyPackets {
+		return false
+	}
+	w.early = append(w.early, packet)
+	w.bytes += len(packet.body)
+	return true
+}
+
+func (q *requestQueue) takeEarly() (early []earlyPacket) {
+	if w := q.waiting; w != nil {
+		early, w.early = w.early, nil
+	}
+	return early
 }
 
 func (q *requestQueue) postpone(request *codec.Control, size int) error {
@@ -91,7 +155,7 @@ func (q *requestQueue) postpone(request *codec.Control, size int) error {
 func (q *requestQueue) next() *codec.Control {
 	w := q.waiting
 	if w == nil || len(w.deferred) == 0 {
-		q.waiting = nil
+		q.trim()
 		return nil
 	}
 	first := w.deferred[0]

@@ -32,17 +32,22 @@ type Room struct {
 	posted       atomic.Int64 // bytes that a [Remote] has queued
 	announcement sync.Once
 	announced    atomic.Bool
+	restoration  *restoration // until it is announced
+	freezer      freezer
 	cell         cell
 
 	// These belong to the worker, once the room is announced.
-	logic    *room.Room
-	vacant   []*seat        // the first to be lost comes first
-	doorway  []*reservation // of newcomers who wait for leavers to be gone
-	expires  time.Duration  // while it is empty
-	ending   codec.Reason   // why it is about to close
-	flushed  bool           // what waited has been routed, since it is ending
-	closed   bool
-	panicked bool
+	logic     *room.Room
+	vacant    []*seat        // the first to be lost comes first
+	doorway   []*reservation // of newcomers who wait for leavers to be gone
+	expires   time.Duration  // while it is empty
+	keptUntil time.Duration  // even if it is empty
+	drainEnd  drainEnd
+	movedTo   *destination // once it is handed over
+	ending    codec.Reason // why it is about to close
+	flushed   bool         // what waited has been routed, since it is ending
+	closed    bool
+	muted     bool // its hooks hear only that it has closed
 }
 
 // newRoom returns a room that is not listed yet, and has no worker.
@@ -67,9 +72,13 @@ func RoomOf(entry *directory.Entry) *Room { return entry.Room.(*Room) }
 func (r *Room) Open() {
 	info := &r.entry.Facts().Info
 	w := r.shared.workers.lightest()
-	r.grid = w.takeRoom(info.TickRate)
 	r.shared.openRooms.Add(1)
-	r.start = r.grid.TickZero(r.shared.Clock())
+	if from := r.restoration; from != nil {
+		r.grid, r.start = w.takeRunningRoom(info.TickRate, from.takenAt-from.Time)
+	} else {
+		r.grid = w.takeRoom(info.TickRate)
+		r.start = r.grid.TickZero(r.shared.Clock())
+	}
 	config := room.Config{
 		Limits: r.shared.Limits, Start: r.start, TickRate: info.TickRate, Capacity: info.Capacity,
 		Properties: info.Properties, PinnedHost: info.PinnedHost,
@@ -77,6 +86,9 @@ func (r *Room) Open() {
 	r.bindHooks(&config)
 	r.logic = room.New(config)
 	r.cell.init(w, r)
+	if r.restoration != nil {
+		r.fill(r.restoration)
+	}
 }
 
 // SeatOfTicket implements [directory.Room].
@@ -133,7 +145,7 @@ func (r *Room) noteMember(m *room.Member) {
 
 func (r *Room) beginExpiry(now time.Duration) {
 	if ttl := r.entry.Facts().EmptyTTL; ttl > 0 || !r.entry.Permanent {
-		r.expires = now + ttl
+		r.expires = max(now+ttl, r.keptUntil)
 	}
 }
 
@@ -197,6 +209,8 @@ func (r *Room) step(now time.Duration) (ticked, workDue bool) {
 	}
 	return ticked, workDue
 }
+
+func (r *Room) isBetweenTicks() bool { return r.closed || r.logic.Deadline() != 0 }
 
 func (r *Room) deadline() time.Duration {
 	switch {

@@ -83,8 +83,8 @@ func (r *roster) read() (members []MemberInfo, host codec.MemberID) {
 	return slices.Clone(r.members), r.host
 }
 
-// renewTicket gives a seat its next ticket, in return for the one that was shown. Either may be "".
-func (r *roster) renewTicket(s *seat, next, shown string) {
+// renewSecrets gives a seat its next ticket, in return for the one that was shown, and its next pass. Any may be missing.
+func (r *roster) renewSecrets(s *seat, next, shown string, pass *carrier) {
 	hash := func(ticket string) (none directory.TicketHash) {
 		if ticket == "" {
 			return none
@@ -93,7 +93,7 @@ func (r *roster) renewTicket(s *seat, next, shown string) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s.ticket, s.usedTicket = hash(next), hash(shown)
+	s.ticket, s.usedTicket, s.carrier = hash(next), hash(shown), pass
 }
 
 func (r *roster) revokeUsedTicket(s *seat) {
@@ -107,6 +107,17 @@ func (r *roster) findTicket(ticket directory.TicketHash, user string) codec.Memb
 	defer r.mu.Unlock()
 	for i := range r.members {
 		if m := &r.members[i]; m.seat.takes(ticket) && m.user == user {
+			return m.ID
+		}
+	}
+	return 0
+}
+
+func (r *roster) findPass(hash directory.TicketHash) codec.MemberID {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i := range r.members {
+		if m := &r.members[i]; m.seat.carrier != nil && m.seat.carrier.hash == hash {
 			return m.ID
 		}
 	}

@@ -13,8 +13,11 @@ import (
 	"github.com/tickrelay/tickrelay/room"
 )
 
-// errSeatGone is for a seat that was lost between the directory's answer and the session's arrival.
-var errSeatGone = errors.New("the seat is gone")
+// What may happen between the directory's answer and the session's arrival.
+var (
+	errSeatGone  = errors.New("the seat is gone")
+	errRoomMoved = errors.New("the room has moved")
+)
 
 // seat is what the engine adds to a room's member. It outlives the sessions that sit in it, and belongs to
 // the room's worker.
@@ -28,6 +31,7 @@ type seat struct {
 	// These are written under the roster's lock.
 	ticket     directory.TicketHash
 	usedTicket directory.TicketHash // which stays valid while the client may lack the other
+	carrier    *carrier             // nil unless its client has a pass
 }
 
 func seatOf(m *room.Member) *seat { return m.Profile().Data.(*seat) }
@@ -54,6 +58,8 @@ func (s *seat) UnconfirmedSince() time.Duration {
 // seat has the session that holds the reservation sit down.
 func (r *Room) seat(now time.Duration, reserved *reservation) (*room.Member, error) {
 	switch {
+	case r.movedTo != nil:
+		return nil, errRoomMoved
 	case !r.entry.Held(): // the claim may have lapsed since the seat was reserved
 		return nil, directory.ErrUnclaimed
 	case r.ending != "":
@@ -64,7 +70,7 @@ func (r *Room) seat(now time.Duration, reserved *reservation) (*room.Member, err
 	s := reserved.session
 	taken, who := &seat{session: s}, &s.report.identity
 	profile := room.Profile{Name: who.Name, User: who.User, Properties: codec.Properties{}.With(reserved.request.Properties), Data: taken}
-	arrival := r.beginArrival(reserved)
+	arrival, pass := r.beginArrival(reserved)
 	member, err := r.logic.Admit(now, profile, arrival)
 	if err != nil {
 		return nil, err
@@ -73,19 +79,23 @@ func (r *Room) seat(now time.Duration, reserved *reservation) (*room.Member, err
 		member.SetQuotas(*s.stay.quotas)
 	}
 	taken.member = member
-	r.roster.renewTicket(taken, arrival.Ticket, "")
+	r.roster.renewSecrets(taken, arrival.Ticket, "", pass)
 	r.noteMember(member)
 	return member, nil
 }
 
-func (r *Room) beginArrival(reserved *reservation) room.Arrival {
+func (r *Room) beginArrival(reserved *reservation) (room.Arrival, *carrier) {
 	conn := &reserved.session.link.conn
 	conn.NewEpoch()
 	arrival := room.Arrival{Queue: &conn.Queue, Request: reserved.request.ID, Info: r.entry.Facts().Info}
 	if conn.PeerHas(session.FeatureSeats) {
 		arrival.Ticket = r.entry.NewTicket(r.shared.Random)
 	}
-	return arrival
+	pass := r.issuePass(reserved.session)
+	if pass != nil {
+		arrival.Pass = pass.pass
+	}
+	return arrival, pass
 }
 
 // reclaim ends the session that sits in the seat, if one does.
@@ -112,9 +122,9 @@ func (r *Room) reclaim(now time.Duration, reserved *reservation) (*room.Member, 
 		former.close(now, codec.Replaced.With("another session has reclaimed the seat"))
 	}
 	taken.session, taken.reclaimed = reserved.session, now
-	arrival := r.beginArrival(reserved)
+	arrival, pass := r.beginArrival(reserved)
 	r.logic.Reclaim(now, member, arrival)
-	r.roster.renewTicket(taken, arrival.Ticket, shown)
+	r.roster.renewSecrets(taken, arrival.Ticket, shown, pass)
 	r.noteMember(member)
 	return member, nil
 }

@@ -38,19 +38,21 @@ type Session struct {
 	hasJoined atomic.Bool
 
 	// These belong to the worker.
-	link     link
-	framed   *framedLink // nil for UDP
-	place    int32       // in its cell
-	phase    phase
-	lagging  bool               // in its room, as the hook was last told
-	referral directory.Referral // from the connect request, for the first join
-	metered  int32              // what it has charged to the meter
-	adoption *adoption          // until its home has settled it
-	watchdog watchdog
-	stay     stay
-	requests requestQueue
-	upload   upload
-	farewell *farewell // from the phase parting on
+	link           link
+	framed         *framedLink // nil for UDP
+	place          int32       // in its cell
+	phase          phase
+	lagging        bool               // in its room, as the hook was last told
+	referral       directory.Referral // from the connect request, for the first join
+	standIn        bool               // it has no client: see [Room.newStandIn]
+	mayOnlyCarryOn bool
+	metered        int32     // what it has charged to the meter
+	adoption       *adoption // until its home has settled it
+	watchdog       watchdog
+	stay           stay
+	requests       requestQueue
+	upload         upload
+	farewell       *farewell // from the phase parting on
 
 	keeper Keeper
 	report report
@@ -72,6 +74,13 @@ func (s *Session) Identity() directory.Identity { return s.report.readIdentity()
 
 // Addr returns the client's current address.
 func (s *Session) Addr() netip.AddrPort { return s.link.route.remote() }
+
+// OverWebSocket reports whether the client does without UDP.
+func (s *Session) OverWebSocket() bool {
+	s.link.route.mu.Lock()
+	defer s.link.route.mu.Unlock()
+	return s.framed != nil || s.link.route.current.Stream != nil
+}
 
 // Stats returns the figures as of the last sweep.
 func (s *Session) Stats() SessionStats { return s.report.readStats() }
@@ -113,6 +122,9 @@ func (s *Session) tell(now time.Duration, message *codec.Control, ordering backp
 
 // flush sends what is due, and returns when to come back.
 func (s *Session) flush(c *cell, times *flushTimes) (next time.Duration) {
+	if s.standIn {
+		return s.rest(c)
+	}
 	if s.phase == parting && s.hasParted(c) {
 		s.close(c.now, s.farewell.reason)
 	}

@@ -21,19 +21,6 @@ func (e *Engine) StopCreating() bool {
 	return true
 }
 
-// AnnounceDrain tells the client that the relay is draining. One that has not connected yet learns it when it does.
-func (s *Session) AnnounceDrain() {
-	s.post(func(now time.Duration) {
-		if s.phase == active {
-			s.tell(now, drainNotice(), 0)
-		}
-	})
-}
-
-func drainNotice() *codec.Control {
-	return &codec.Control{Op: codec.OpNotice, Reason: codec.Draining, Detail: "the relay will shut down when its games have ended"}
-}
-
 // CloseAll ends every room, and closes the sessions with "shutdown" once they have their reliable data, or
 // the linger is over.
 func (e *Engine) CloseAll(sessions []*Session, linger time.Duration) {

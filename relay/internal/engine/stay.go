@@ -58,6 +58,10 @@ func (s *Session) noteLag(r *Room, lagging bool) {
 // arrive runs in the cell of the reserved room, which has just adopted the session.
 func (s *Session) arrive(now time.Duration) {
 	reserved := s.stay.reserved
+	if reserved.request.Op == codec.OpCarryOn {
+		s.enterAgain(now)
+		return
+	}
 	if r := reserved.room; reserved.returning == 0 && (len(r.doorway) > 0 || !r.mayAdmit()) {
 		reserved.waiting = true
 		r.doorway = append(r.doorway, reserved)
@@ -82,6 +86,9 @@ func (s *Session) enter(now time.Duration) {
 	s.appointment().sweepSoon(now)
 	if s.framed != nil {
 		join.answer(now, nil) // over UDP, "joined" is the answer
+	}
+	if notice := r.drainEnd.notice(now); notice != nil {
+		s.tell(now, notice, 0)
 	}
 	if reserved.returning == 0 {
 		r.notifyJoined(member)

@@ -24,12 +24,23 @@ func (v *vacancies) add(address netip.Prefix, limits *Config) bool {
 	if v.total >= limits.MaxSessions || v.byAddress[address] >= limits.MaxSessionsPerAddress {
 		return false
 	}
+	v.count(address)
+	return true
+}
+
+// force is add whatever the limits.
+func (v *vacancies) force(address netip.Prefix) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.count(address)
+}
+
+func (v *vacancies) count(address netip.Prefix) {
 	if v.byAddress == nil {
 		v.byAddress = map[netip.Prefix]int{}
 	}
 	v.total++
 	v.byAddress[address]++
-	return true
 }
 
 func (v *vacancies) remove(address netip.Prefix) {
@@ -49,10 +60,14 @@ func (r *Room) keepVacant(s *seat, heard time.Duration) bool {
 	if !r.shared.vacancies.add(s.vacatedFrom, &r.shared.Config) {
 		return false
 	}
-	s.expires = heard + r.seatTimeout()
+	r.listVacant(s, heard+r.seatTimeout())
+	return true
+}
+
+func (r *Room) listVacant(s *seat, expires time.Duration) {
+	s.expires = expires
 	at, _ := slices.BinarySearchFunc(r.vacant, s.expires, func(other *seat, expires time.Duration) int { return cmp.Compare(other.expires, expires) })
 	r.vacant = slices.Insert(r.vacant, at, s)
-	return true
 }
 
 func (r *Room) forgetVacancy(s *seat) {

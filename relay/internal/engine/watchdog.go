@@ -98,7 +98,7 @@ func (s *Session) trim() {
 // judgeSilence shows a member as away or as back, and returns when that may change without a packet.
 func (s *Session) judgeSilence(c *cell, silence time.Duration) (next time.Duration) {
 	awayAfter := c.worker.shared.AwayAfter
-	c.room.setAway(c.now, s.stay.member, silence >= awayAfter)
+	c.room.setAway(c.now, s.stay.member, silence >= awayAfter || s.standIn && s.stay.member.Away())
 	switch {
 	case silence < awayAfter:
 		return s.watchdog.silentFor(c, awayAfter)
@@ -106,6 +106,14 @@ func (s *Session) judgeSilence(c *cell, silence time.Duration) (next time.Durati
 		return c.now + sweepInterval // a pong wakes nobody
 	}
 	return sched.Never
+}
+
+// earlierBacklogLimit returns what an earlier relay allowed the member, or 0.
+func (s *Session) earlierBacklogLimit() int {
+	if m := s.stay.member; m != nil && seatOf(m).carrier != nil {
+		return seatOf(m).carrier.backlog
+	}
+	return 0
 }
 
 // brokenLimit returns why the session must close, or nil.
@@ -116,7 +124,7 @@ func (s *Session) brokenLimit(c *cell, stats *SessionStats) *codec.Error {
 		return codec.Timeout.With("nothing heard from the client for %v", stats.Silence.Round(time.Second))
 	case s.phase == greeting && c.running()-s.watchdog.began >= greetingTimeout+config.HookTimeout:
 		return codec.Timeout.With("the client did not connect in time")
-	case stats.Backlog > config.Limits.Backlog:
+	case stats.Backlog > config.Limits.Backlog && stats.Backlog > s.earlierBacklogLimit():
 		return codec.TooSlow.With("%d bytes of reliable data wait for the client, and the limit is %d", stats.Backlog, config.Limits.Backlog)
 	case stats.QueueAge > c.maxBacklogAge():
 		return codec.TooSlow.With("reliable data has waited for the client for over %v", c.maxBacklogAge())

@@ -66,6 +66,23 @@ func (w *worker) takeRoom(tickRate int) sched.Grid {
 	return w.grids.Add(sched.Phases(tickRate, w.index, len(w.shared.workers), lightlyLoaded))
 }
 
+// takeRunningRoom is takeRoom for a room whose tick 0 was at that time. It moves the room's clock forward onto
+// the nearest grid, unless players could notice: then the room's ticks only share no wake-up.
+func (w *worker) takeRunningRoom(tickRate int, start time.Duration) (_ sched.Grid, shifted time.Duration) {
+	const maxShift = 10 * time.Millisecond
+	w.load.Add(1)
+	w.rooms.Add(1)
+	inPhase := start%time.Second + 2*time.Second // grids repeat each second, and know no time before 0
+	shift := func(g sched.Grid) time.Duration { return inPhase - g.TickZero(inPhase) }
+	nearest := slices.MinFunc(sched.Phases(tickRate, w.index, len(w.shared.workers), false), func(a, b sched.Grid) int {
+		return cmp.Compare(shift(a), shift(b))
+	})
+	if shift(nearest) <= maxShift {
+		start -= shift(nearest)
+	}
+	return w.grids.Add([]sched.Grid{nearest}), start
+}
+
 func (w *worker) releaseRoom(grid sched.Grid) {
 	w.load.Add(-1)
 	w.rooms.Add(-1)

@@ -91,6 +91,8 @@ func decodeCommands(message []byte) ([]command, error) {
 	return commands, nil
 }
 
+func (c *command) greets() bool { return c.Op == codec.OpConnect || c.Op == codec.OpCarryOn }
+
 // queuedCost is 0 for the commands that are handled at once.
 func (c *command) queuedCost() int {
 	if c.Op == opAck || c.Op == opPing || c.Op == opResume {
@@ -130,7 +132,7 @@ func (c *command) decode(encoded []byte) error {
 	if err == nil && len(encoded) > maxRequest && len(mustMarshal(c.request)) > maxRequest {
 		c.request, c.refusal = nil, codec.MessageTooLarge.With("a request has at most %d bytes", session.MaxRequest)
 	}
-	if err != nil && c.Op != codec.OpConnect {
+	if err != nil && !c.greets() {
 		// A game's slip, such as a number for a property, should not end its session.
 		c.request, c.refusal, err = nil, codec.BadRequest.With("a field has the wrong type (properties are text): %.100v", err), nil
 	}

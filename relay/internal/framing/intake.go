@@ -210,7 +210,8 @@ func (in *Intake) carryOut(now time.Duration, q *queued) {
 	case !q.mode.IsReliable():
 		in.sendUnreliable(now, q)
 	case !in.passAtOnce(now, q):
-		in.queue(now, q)
+		in.hold(q)
+		in.serveLanes(now)
 		return // with its charge
 	}
 	in.wire.release(q.charge())
@@ -263,14 +264,13 @@ func (in *Intake) passAtOnce(now time.Duration, q *queued) bool {
 	return true
 }
 
-// queue charges for a message that has not been, since it may wait for long.
-func (in *Intake) queue(now time.Duration, q *queued) {
+// hold charges for a message that has not been, since it may wait for long.
+func (in *Intake) hold(q *queued) {
 	if !q.charged {
 		q.charged = true
 		in.wire.keeper.Charge(q.cost)
 	}
 	in.lanes.push(*q)
-	in.serveLanes(now)
 }
 
 // serveLanes lets the channels pay in turns, and passes each message that is paid for.
@@ -303,7 +303,7 @@ func (in *Intake) serveLanes(now time.Duration) {
 }
 
 func (in *Intake) roomTakes(message *queued) bool {
-	return in.seat.Waiting()+message.size <= in.wire.config.Limits.Reassembly && in.seat.AdmitReliable(len(message.body))
+	return in.seat.Waiting()+message.size <= in.wire.limits.Load().Reassembly && in.seat.AdmitReliable(len(message.body))
 }
 
 func (in *Intake) deliver(kind codec.Kind, reliable bool, body []byte) {

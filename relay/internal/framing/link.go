@@ -154,12 +154,17 @@ func (l *Link) Send(f *backpressure.Frame) (unit uint64, ok bool) {
 		l.sendControl(span)
 	case kind == codec.KindState:
 		l.sendState(span, f.Reliable)
-	case f.Reliable && span.Size() > largeMessage:
+	case isLarge(span, f.Reliable):
 		l.large, l.hasLarge = span.Retain(), true
 	default:
 		l.dropped += uint64(l.sendSifted(span, f.Reliable))
 	}
 	return unit, true
+}
+
+func isLarge(span codec.Span, reliable bool) bool {
+	isMessage := span.Kind() == codec.KindMessages || span.Kind() == codec.KindInOrder
+	return reliable && isMessage && span.Len() == 1 && span.Size() > largeMessage
 }
 
 func (l *Link) sendControl(span codec.Span) {

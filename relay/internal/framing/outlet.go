@@ -35,14 +35,18 @@ type outlet struct {
 
 // attach begins a new connection, whose client has the frames up to seq.
 func (o *outlet) attach(now time.Duration, socket Socket, seq int64, secret []byte) {
-	o.window.acknowledge(now, seq)
-	o.window.restart(now)
-	o.socket, o.written, o.fragments = socket, seq, 0
-	o.progressed = now
+	o.socket = socket
+	o.rewind(now, seq)
 	o.status.secret = secret
 	o.write(now, 0, nil, 0)
 	o.status.secret = nil
 	o.catchUp(now)
+}
+
+func (o *outlet) rewind(now time.Duration, seq int64) {
+	o.window.acknowledge(now, seq)
+	o.window.restart(now)
+	o.written, o.fragments, o.progressed = seq, 0, now
 }
 
 // isReady reports whether a new frame would be written at once.

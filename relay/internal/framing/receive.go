@@ -50,7 +50,9 @@ func (b *Batch) Cost() (cost int) {
 }
 
 // Connects reports whether the batch begins a session.
-func (b *Batch) Connects() bool { return len(b.commands) > 0 && b.commands[0].Op == codec.OpConnect }
+func (b *Batch) Connects() bool {
+	return len(b.commands) > 0 && b.commands[0].Op == codec.OpConnect || len(b.commands) == 1 && b.commands[0].Op == codec.OpCarryOn
+}
 
 // Resumes returns the fields of a lone resume.
 func (b *Batch) Resumes() (secret []byte, seq int64, ok bool) {
@@ -103,9 +105,9 @@ func (w *Wire) receive(now time.Duration, c *command, charged, mayConnect bool) 
 		return w.acknowledge(now, c.Seq)
 	case c.Op == opPing:
 		return w.answerPing(now, c)
-	case c.Op == opResume || c.Op == codec.OpConnect && !mayConnect:
+	case c.Op == opResume || c.greets() && !mayConnect:
 		return codec.ProtocolError.With("%s must be a connection's first command", c.Op)
-	case c.Op == codec.OpConnect && c.refusal != nil:
+	case c.greets() && c.refusal != nil:
 		return c.refusal
 	case w.reason != nil:
 		return nil
@@ -154,8 +156,8 @@ func (w *Wire) translate(c *command) queued {
 		return w.translateWrite(c)
 	case opClose:
 		return queued{action: closing}
-	case codec.OpConnect:
-		c.request.ID = 0
+	case codec.OpConnect, codec.OpCarryOn:
+		c.request.ID, w.carriedSeq = 0, c.Seq
 		return queued{action: connecting, request: c.request, size: c.cost - commandCost}
 	}
 	if c.refusal != nil {
@@ -166,7 +168,7 @@ func (w *Wire) translate(c *command) queued {
 
 func (w *Wire) translateSend(c *command) queued {
 	message := c.message()
-	if refusal, refused := errors.AsType[*codec.Error](w.config.Limits.Check(&message)); refused {
+	if refusal, refused := errors.AsType[*codec.Error](w.limits.Load().Check(&message)); refused {
 		return queued{action: sending, refusal: refusal}
 	}
 	run := codec.NewRun(message.Mode.Kind(), message.Channel)
@@ -176,7 +178,7 @@ func (w *Wire) translateSend(c *command) queued {
 
 func (w *Wire) translateWrite(c *command) queued {
 	write := c.write(w.room.Self)
-	if refusal, refused := errors.AsType[*codec.Error](w.config.Limits.CheckState(write.ID, write.Data)); refused {
+	if refusal, refused := errors.AsType[*codec.Error](w.limits.Load().CheckState(write.ID, write.Data)); refused {
 		return queued{action: writing, id: write.ID, refusal: refusal}
 	}
 	run := codec.NewRun(codec.KindState, 0)

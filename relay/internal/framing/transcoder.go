@@ -170,7 +170,7 @@ var notableOps = [...]codec.Op{
 // and no message of the relay's has so many that its map takes a longer header.
 func notableOp(encoded []byte) codec.Op {
 	rest, found := bytes.CutPrefix(encoded[1:], []byte("\xa2op"))
-	if !found {
+	if !found || !msgpcode.IsFixedString(rest[0]) {
 		return ""
 	}
 	name := rest[1:][:rest[0]&msgpcode.FixedStrMask]

@@ -3,6 +3,8 @@ package framing
 import (
 	"slices"
 	"time"
+
+	"github.com/tickrelay/tickrelay/codec"
 )
 
 const (
@@ -62,6 +64,14 @@ func (w *window) restart(now time.Duration) {
 
 // acknowledged returns the last frame that the client has.
 func (w *window) acknowledged() int64 { return w.lastSeq - int64(len(w.frames)) }
+
+// checkSeq refuses a client whose last frame cannot be that one.
+func (w *window) checkSeq(seq int64) *codec.Error {
+	if seq < w.acknowledged() || seq > w.lastSeq {
+		return codec.ProtocolError.With("seq must be from %d to %d", w.acknowledged(), w.lastSeq)
+	}
+	return nil
+}
 
 // free returns what may be sent now, if no more than most should be under way. One event may overshoot it.
 func (w *window) free(now time.Duration, most int) int {

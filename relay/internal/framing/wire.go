@@ -3,6 +3,7 @@ package framing
 import (
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
@@ -25,6 +26,7 @@ type Wire struct {
 	config *Config
 	keeper Keeper
 	worker Worker
+	limits atomic.Pointer[codec.Limits] // the relay's, or more if an earlier relay allowed that
 
 	mu            sync.Mutex
 	outlet        outlet
@@ -33,6 +35,7 @@ type Wire struct {
 	heard         time.Duration // on earlier sockets
 	dropped       uint64
 	bytesReceived uint64
+	carriedSeq    int64   // the last frame that a client which carries on has
 	woken         urgency // since the intake last looked
 	blocked       bool    // the queue waits for the window or the socket
 
@@ -55,11 +58,13 @@ const (
 
 // NewWire returns a wire that has no socket yet.
 func NewWire(config *Config, keeper Keeper, worker Worker) *Wire {
-	return &Wire{config: config, keeper: keeper, worker: worker, outlet: outlet{config: config}}
+	w := &Wire{config: config, keeper: keeper, worker: worker, outlet: outlet{config: config}}
+	w.limits.Store(&config.Limits)
+	return w
 }
 
 // MaxMessage returns the size of the largest message that the client may send.
-func (w *Wire) MaxMessage() int { return w.config.Limits.Reliable + MaxEnvelope }
+func (w *Wire) MaxMessage() int { return w.limits.Load().Reliable + MaxEnvelope }
 
 // SeatTimeout returns how long a client has to come back.
 func (w *Wire) SeatTimeout() time.Duration {
@@ -71,14 +76,14 @@ func (w *Wire) SeatTimeout() time.Duration {
 func (w *Wire) Attach(now time.Duration, socket Socket, remote netip.AddrPort, seq int64, secret []byte) *codec.Error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	window := &w.outlet.window
 	switch {
 	case w.ended && w.outlet.bytesSent == 0:
 		return w.reason // it was closed before its first socket came
 	case w.ended:
 		return ErrGone
-	case seq < window.acknowledged() || seq > window.lastSeq:
-		return codec.ProtocolError.With("seq must be from %d to %d", window.acknowledged(), window.lastSeq)
+	}
+	if refusal := w.outlet.window.checkSeq(seq); refusal != nil {
+		return refusal
 	}
 	w.outlet.end(errMoved, false)
 	w.dropCommands()

@@ -47,8 +47,8 @@ func newAttempts() attempts {
 	return attempts{map[attemptKey]*attempt{}, map[uint64]*attempt{}, map[netip.Prefix]int{}}
 }
 
-func (t *attempts) hasRoomFor(prefix netip.Prefix) bool {
-	return len(t.byKey) < maxHalfOpen && t.byPrefix[prefix] < maxHalfOpenPerPrefix
+func (t *attempts) hasRoomFor(prefix netip.Prefix, extra int) bool {
+	return len(t.byKey) < maxHalfOpen+extra && t.byPrefix[prefix] < maxHalfOpenPerPrefix+extra
 }
 
 func (t *attempts) begin(now time.Duration, hello *session.Hello, from transport.Route) *attempt {

@@ -3,6 +3,7 @@ package gate
 import (
 	"container/list"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,6 +36,7 @@ type census struct {
 	// Both lists hold *client, oldest first. One that has joined a room moves over when a full relay next looks at it.
 	newcomers, joined list.List
 	byNetwork         map[network]int32
+	reserved          []*client // beyond the limits, until they have carried on or closed
 }
 
 func (t *census) count() int { return int(t.total.Load()) }
@@ -89,21 +91,50 @@ func (t *census) oldestUnjoined() *client {
 func (t *census) add(now time.Duration, c *client) (refusal codec.Reason, evicted *client) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	prefix := transport.PrefixOf(c.Session.Addr())
-	refusal, evicted = t.findPlace(now, prefix)
+	refusal, evicted = t.findPlace(now, transport.PrefixOf(c.Session.Addr()))
 	if refusal != "" {
 		return refusal, nil
 	}
 	if evicted != nil {
 		t.unlist(evicted)
 	}
+	t.list(now, c)
+	return "", evicted
+}
+
+func (t *census) hasReservedPlace(places int) bool {
+	if places == 0 {
+		return false
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.countReserved() < places
+}
+
+// addReserved counts the client whatever the limits, and reports whether one of that many places was free.
+func (t *census) addReserved(now time.Duration, c *client, places int) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.countReserved() >= places {
+		return false
+	}
+	t.reserved = append(t.reserved, c)
+	t.list(now, c)
+	return true
+}
+
+func (t *census) countReserved() int {
+	t.reserved = slices.DeleteFunc(t.reserved, func(c *client) bool { return c.listed == nil || c.Session.HasJoined() })
+	return len(t.reserved)
+}
+
+func (t *census) list(now time.Duration, c *client) {
 	c.listed = t.newcomers.PushBack(c)
 	c.began = now
 	// A session that moves stays counted where it began, so that moving makes no room for more.
-	c.network = networkOf(prefix)
+	c.network = networkOf(transport.PrefixOf(c.Session.Addr()))
 	t.byNetwork[c.network]++
 	t.total.Add(1)
-	return "", evicted
 }
 
 func (t *census) remove(c *client) {

@@ -30,6 +30,8 @@ var (
 // Config is what a gate works with.
 type Config struct {
 	MaxSessions, MaxSessionsPerAddress int
+	// Returning is the number of clients whose rooms the relay has found saved. Their hellos may all wait at once.
+	Returning int
 
 	Responder *session.Responder
 	Sessions  *ingress.Table
@@ -49,12 +51,14 @@ type Gate struct {
 	mu                        sync.Mutex
 	halfOpen                  attempts
 	unproven, proven, answers backpressure.Quota
+	rush                      rush
 }
 
 // New returns an open gate.
 func New(config Config) *Gate {
 	return &Gate{
-		config: config, queue: make(chan *attempt, maxQueuedHandshakes), halfOpen: newAttempts(),
+		config: config, queue: make(chan *attempt, maxQueuedHandshakes+config.Returning), halfOpen: newAttempts(),
+		rush:   rush{awaited: config.Engine.Awaited()},
 		census: census{most: config.MaxSessions, mostPerAddress: config.MaxSessionsPerAddress, byNetwork: map[network]int32{}},
 	}
 }
@@ -115,7 +119,7 @@ func (g *Gate) Reset(now time.Duration, to transport.Route, id uint64) {
 func (g *Gate) mayAnswer(now time.Duration) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.answers.Take(now, statelessAnswers, 1)
+	return g.answers.Take(now, statelessAnswers, 1) || g.rush.takeAnswer()
 }
 
 // judge returns an answer that costs little, or queues the handshake, or drops the hello.
@@ -127,7 +131,8 @@ func (g *Gate) judge(now time.Duration, from transport.Route, hello *session.Hel
 	defer g.mu.Unlock()
 	if known := g.halfOpen.byKey[keyOf(hello, &from)]; known != nil {
 		if known.welcome == nil {
-			return nil, meter.Replayed // the first is still in the queue
+			known.expires = now + halfOpenLife // its client is still waiting
+			return nil, meter.Replayed         // the first is still in the queue
 		}
 		return known.welcome, meter.NotDropped
 	}
@@ -139,11 +144,19 @@ func (g *Gate) judge(now time.Duration, from transport.Route, hello *session.Hel
 	if !addressProven && !g.unproven.Take(now, unprovenHandshakes, 1) {
 		return g.config.Responder.AppendRetry(nil, now, hello, from.Remote), meter.NotDropped
 	}
-	if !g.halfOpen.hasRoomFor(prefix) || len(g.queue) == cap(g.queue) || !g.proven.Take(now, provenHandshakes, 1) {
+	if !g.mayQueue(now, prefix) {
 		return nil, meter.HandshakeLoad
 	}
 	g.queue <- g.halfOpen.begin(now, hello, from)
 	return nil, meter.NotDropped
+}
+
+func (g *Gate) mayQueue(now time.Duration, prefix netip.Prefix) bool {
+	extra := g.rush.awaited.Now()
+	if !g.halfOpen.hasRoomFor(prefix, extra) || len(g.queue) >= min(maxQueuedHandshakes+extra, cap(g.queue)) {
+		return false
+	}
+	return g.proven.Take(now, provenHandshakes, 1) || g.rush.takeHandshake()
 }
 
 // refusal returns why a new session from the prefix would be refused, or "".
@@ -151,6 +164,8 @@ func (g *Gate) refusal(now time.Duration, prefix netip.Prefix) codec.Reason {
 	switch {
 	case g.Closed():
 		return codec.Shutdown
+	case g.census.hasReservedPlace(g.rush.awaited.Now()):
+		return ""
 	case g.config.Meter.Full():
 		return codec.RelayFull
 	}
@@ -177,6 +192,10 @@ func (g *Gate) AcceptQueued() {
 }
 
 func (g *Gate) accept(a *attempt) {
+	if !g.isWanted(a) {
+		g.config.Counters.Drop(meter.HandshakeLoad, 1)
+		return
+	}
 	keys, welcome, err := g.config.Responder.Accept(&a.hello)
 	if err != nil {
 		g.config.Counters.Drop(meter.Malformed, 1)
@@ -191,6 +210,12 @@ func (g *Gate) accept(a *attempt) {
 		return
 	}
 	g.config.Replier.Reply(a.from, welcome)
+}
+
+func (g *Gate) isWanted(a *attempt) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.halfOpen.byKey[a.key()] == a
 }
 
 // expect lets the ingress find the client, unless its attempt expired in the queue.
@@ -220,7 +245,7 @@ func (g *Gate) Establish(now time.Duration, id uint64) bool {
 
 // admit counts the client, and gives it to the engine.
 func (g *Gate) admit(now time.Duration, c *client) {
-	refusal, evicted := g.census.add(now, c)
+	refusal, evicted := g.findPlace(now, c)
 	if g.Closed() {
 		refusal = codec.Shutdown
 	}
@@ -228,6 +253,21 @@ func (g *Gate) admit(now time.Duration, c *client) {
 	if evicted != nil {
 		evicted.Session.Abort(codec.RelayFull.With("the relay is full, and this session never joined a room"))
 	}
+}
+
+// findPlace keeps one beyond the limits for each client that a restored room awaits. They cannot be told from
+// others yet, so whoever gets such a place may only carry on.
+func (g *Gate) findPlace(now time.Duration, c *client) (refusal codec.Reason, evicted *client) {
+	awaited := g.rush.awaited.Now()
+	refusal = codec.RelayFull
+	if awaited == 0 || !g.config.Meter.Full() {
+		refusal, evicted = g.census.add(now, c)
+	}
+	if refusal != "" && g.census.addReserved(now, c, awaited) {
+		c.Session.OnlyCarryOn()
+		return "", nil
+	}
+	return refusal, evicted
 }
 
 // Expire forgets the handshakes that no packet has followed.

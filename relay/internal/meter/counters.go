@@ -21,7 +21,11 @@ type Counters struct {
 	Resends               atomic.Uint64
 	Ticks, SkippedTicks   atomic.Uint64
 
+	RoomsRestored, RoomsFileErrors atomic.Uint64
+
 	TickDuration, RoundTrip, QueueAge Histogram
+
+	Moves Moves
 
 	drops [NotDropped]atomic.Uint64
 }

@@ -47,7 +47,24 @@ func (c *Cursor) Removals() int { return c.removalsLeft }
 // Reviews returns how many groups the member has yet to be told of.
 func (c *Cursor) Reviews() int { return len(c.reviews) }
 
-// IsReviewing reports whether the group is one of them.
+// ReviewedGroups returns those groups.
+func (c *Cursor) ReviewedGroups() (groups []codec.Group) {
+	for _, r := range c.reviews {
+		groups = append(groups, r.group)
+	}
+	return groups
+}
+
+// MissedTicks returns the first and the last tick whose changes the member is owed, or nil.
+func (c *Cursor) MissedTicks() []uint64 {
+	missed := c.lap.missed.and(c.lap.missedSinceStart)
+	if missed.isEmpty() {
+		return nil
+	}
+	return []uint64{missed.first, missed.end - 1}
+}
+
+// IsReviewing reports whether the member has yet to be told of the group.
 func (c *Cursor) IsReviewing(group codec.Group) bool {
 	_, found := c.findReview(group)
 	return found

@@ -93,6 +93,16 @@ func (b *Board) NextRemoval(c *Cursor) Removal {
 	return removal
 }
 
+// PeekRemovals shows the removals that the cursor has not read, and leaves them so.
+func (b *Board) PeekRemovals(c *Cursor, visit func(Removal)) {
+	serial := c.nextRemoval
+	for range c.removalsLeft {
+		record := b.removals.from(serial)
+		visit(record.Removal)
+		serial = record.serial + 1
+	}
+}
+
 // Abandon lets go of the removals that the cursor has not read.
 func (b *Board) Abandon(c *Cursor) {
 	for c.removalsLeft > 0 {

@@ -29,7 +29,8 @@ function groupsField(groups: number[]): Fields {
 
 /**
  * A session with a relay. Calls throw or reject with a {@link RelayError}. Requests are carried out in the
- * order in which they were made. A cut connection is resumed by itself, with nothing reliable lost or doubled.
+ * order in which they were made. A cut connection is resumed by itself, and a room that outlives its relay's process is
+ * followed, with nothing reliable lost or doubled.
  */
 export class Client implements AsyncIterable<RelayEvent> {
   readonly #session: Session;
@@ -272,8 +273,7 @@ export class Client implements AsyncIterable<RelayEvent> {
 
   /** Carries the session over to a new connection. The client does so by itself after 3 s of silence; a page that knows can be quicker. */
   move(): void {
-    const { link } = this.#session;
-    if (link?.seatTime) link.move();
+    this.#session.move();
   }
 
   /** Gives up the seat and ends the session. It rejects if the relay has not taken all that was reliable within 3 s. */

@@ -22,6 +22,11 @@ export class RoomClock {
     return this.#samples.length >= keptSamples / 2;
   }
 
+  /** Samples from another process may be off. The estimate stands until the next one. */
+  forgetSamples(): void {
+    this.#samples = [];
+  }
+
   sample(now: number, roomTime: number, rtt: number): void {
     this.#samples = [...this.#samples.slice(1 - keptSamples), { origin: now - rtt / 2 - roomTime, rtt }];
     this.#best = this.#samples.reduce((best, sample) => (sample.rtt < best.rtt ? sample : best));

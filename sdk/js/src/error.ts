@@ -1,6 +1,6 @@
 /** Why something was refused or closed. Later relays, and hooks, may send others. */
 export type Reason =
-  | "left" | "timeout" | "too_slow" | "kicked" | "banned" | "room_closed" | "shutdown" | "reset" | "replaced" | "redirected"
+  | "left" | "timeout" | "too_slow" | "kicked" | "banned" | "room_closed" | "shutdown" | "reset" | "replaced" | "redirected" | "moved"
   | "protocol_error" | "internal_error" | "out_of_memory" | "unreachable" | "wrong_version" | "relay_full"
   | "address_limit" | "unauthorized" | "too_many_redirects" | "refused" | "bad_request" | "rate_limited"
   | "try_again" | "draining" | "room_not_found" | "room_exists" | "room_full" | "room_locked" | "room_limit"

@@ -23,5 +23,8 @@ export type RelayEvent =
   /** properties are those that changed; none if the room's options did. */
   | { type: "member_changed" | "room_changed"; from: number; properties: Properties }
   | { type: "host_changed"; host: number }
-  /** id names the entry of a refused write, or of "state_deleted". from is the host of "undelivered". */
-  | { type: "notice"; reason: Reason; detail: string; id: StateID; from: number };
+  /**
+   * id names the entry of a refused write, or of "state_deleted". from is the host of "undelivered".
+   * deadline is the milliseconds from a "draining" until the room ends, or 0 if there is no limit.
+   */
+  | { type: "notice"; reason: Reason; detail: string; id: StateID; from: number; deadline: number };

@@ -18,6 +18,7 @@ export interface Meter {
   bytesSent: number;
   bytesReceived: number;
   resumes: number;
+  carriedOn: number;
 }
 
 export interface LinkOwner {
@@ -33,6 +34,8 @@ export class Link {
   /** How long a cut connection may take to resume; 0 until the relay has accepted the client. */
   seatTime = 0;
   ready = false;
+  /** Nothing may follow the greeting, not even a close. */
+  mute = false;
   /** Of the last frame received. */
   seq = 0;
   #socket?: Socket;
@@ -45,6 +48,7 @@ export class Link {
   #silentBeats = 0;
   /** The same, over all connections. */
   #beatsSinceFrame = 0;
+  #beatsUnconnected = 0;
   #patience = firstPatience;
   readonly #beat = setInterval(() => this.#watch(), beatPeriod);
   /**
@@ -57,7 +61,7 @@ export class Link {
 
   constructor(
     readonly url: string,
-    private readonly connect: Fields,
+    private readonly greeting: () => Fields,
     private readonly Socket: NonNullable<Config["WebSocket"]>,
     private readonly meter: Meter,
     private readonly owner: LinkOwner,
@@ -77,10 +81,15 @@ export class Link {
     return Math.max(0, this.#beatsSinceFrame - 1) * beatPeriod;
   }
 
+  /** Whether 3 s have passed without a connection that the relay has answered. */
+  get stranded(): boolean {
+    return this.#beatsUnconnected > firstPatience;
+  }
+
   /** Gives up the seat ahead of whatever is unsent, if the connection can carry that. Closing the socket would keep it. */
   giveUp(): void {
     const resuming = !!this.#secret && !this.ready;
-    if (this.#greeted && !resuming) this.send([encode({ op: "close" })]);
+    if (this.#greeted && !resuming && !this.mute) this.send([encode({ op: "close" })]);
   }
 
   close(): void {
@@ -126,7 +135,7 @@ export class Link {
     socket.addEventListener("error", () => undefined); // a close follows
     socket.addEventListener("open", () => {
       if (socket !== this.#socket) return;
-      this.send([encode(this.#secret ? { op: "resume", secret: this.#secret, seq: this.seq } : this.connect)]);
+      this.send([encode(this.#secret ? { op: "resume", secret: this.#secret, seq: this.seq } : this.greeting())]);
       this.#greeted = true;
     });
     socket.addEventListener("message", ({ data }) => {
@@ -149,6 +158,7 @@ export class Link {
       if (fresh) {
         if (this.#secret) this.meter.resumes++;
         [this.#secret, this.ready, this.#retryDelay] = [header.secret, true, 0];
+        this.#beatsUnconnected = 0;
       }
       if (numberOf(header.seq) > this.seq) [this.seq, this.#patience] = [numberOf(header.seq), firstPatience];
       [this.#heard, this.#silentBeats] = [performance.now(), 0];
@@ -174,6 +184,7 @@ export class Link {
 
   #watch(): void {
     this.#beatsSinceFrame++;
+    if (!this.ready) this.#beatsUnconnected++;
     if (this.seatTime && this.#socket && ++this.#silentBeats > this.#patience) {
       if (this.ready) this.#patience *= 2; // one large message may simply take that long
       this.#lost();

@@ -1,4 +1,5 @@
 import { Calls, type Request, changesRoom } from "./calls.js";
+import { CarryOn, Pass } from "./carry.js";
 import { RoomClock } from "./clock.js";
 import { RelayError } from "./error.js";
 import { Inbox } from "./inbox.js";
@@ -10,7 +11,7 @@ import { Pings } from "./pings.js";
 import { Rejoin, isLoss, rejoinPause, silenceLimit } from "./rejoin.js";
 import { Tickets } from "./tickets.js";
 import type { Config } from "./vocabulary.js";
-import { type Fields, controlEventOf, dataEventOf, errorOf, featureSeats, fieldsOf, limitsOf, numberOf, textOf } from "./wire.js";
+import { type Fields, controlEventOf, dataEventOf, errorOf, featureSeats, fieldsOf, limitsOf, numberOf, ownFeatures, textOf } from "./wire.js";
 
 const maxRedirects = 4;
 const closeLinger = 3000;
@@ -18,11 +19,11 @@ const closeLinger = 3000;
 const uploadLag = 250;
 const worthAnotherAddress = ["unreachable", "relay_full", "address_limit", "shutdown"];
 
-/** Connects, follows redirects, rejoins, and turns frames into events. */
+/** Connects, follows redirects, carries on, rejoins, and turns frames into events. */
 export class Session {
   readonly inbox = new Inbox();
   readonly pings = new Pings();
-  readonly meter: Meter = { bytesSent: 0, bytesReceived: 0, resumes: 0 };
+  readonly meter: Meter = { bytesSent: 0, bytesReceived: 0, resumes: 0, carriedOn: 0 };
   outbox = new Outbox();
   limits = limitsOf({});
   link?: Link;
@@ -45,6 +46,9 @@ export class Session {
   #joinedWith: Fields = {};
   /** Set from the loss of a session until the client is back in its room. */
   #rejoin?: Rejoin;
+  #pass = new Pass();
+  /** Set until a relay accepts the client. Meanwhile link is the one that has ended, and so is never ready. */
+  #carryOn?: CarryOn;
   #redirects = 0;
   #acknowledged = 0;
   #closing = false;
@@ -91,19 +95,27 @@ export class Session {
     this.#dropLink();
     this.#calls.rewind();
     this.#deadline = setTimeout(() => this.#fail(new RelayError("unreachable", `no answer from ${url} in time`)), patience);
-    const connect = { op: "connect", name, game, version, token, data, ticket, features: featureSeats };
-    const link: Link = new Link(url, connect, this.#Socket, this.meter, {
-      frame: (header, events, fresh) => this.#receive(link, header, events, fresh),
+    this.link = this.#newLink(url, () => ({ op: "connect", name, game, version, token, data, ticket, features: ownFeatures }));
+  }
+
+  #newLink(url: string, greeting: () => Fields): Link {
+    const link: Link = new Link(url, greeting, this.#Socket, this.meter, {
+      frame: (header, events, fresh) => {
+        if (this.#carryOn) this.#receiveAnswer(this.#carryOn, link, header, events);
+        else this.#receive(link, header, events, fresh);
+      },
       beat: () => this.#beat(link),
-      failed: (error) => this.#fail(error),
+      failed: (error) => this.#linkFailed(link, error),
     });
-    this.link = link;
+    return link;
   }
 
   #dropLink(): void {
     clearTimeout(this.#deadline);
+    this.#carryOn?.stop();
     this.link?.close();
-    this.link = this.room = this.clock = undefined;
+    this.link = this.room = this.clock = this.#carryOn = undefined;
+    this.#pass = new Pass();
     this.outbox = new Outbox();
     this.#acknowledged = this.queued = 0;
   }
@@ -112,8 +124,57 @@ export class Session {
     if (link !== this.link) return;
     const limit = silenceLimit(this.config);
     const isSilent = link.seatTime > 0 && link.silence > 0 && link.silence >= limit;
+    const mayBeElsewhere = link.stranded && this.#pass.text && this.addresses.some((address) => address !== link.url);
     if (isSilent && this.#wantsRoomBack) this.#fail(new RelayError("timeout", `nothing heard from the relay for ${limit / 1000} s`));
+    else if (mayBeElsewhere) this.#beginCarryOn(link, new RelayError("timeout", "lost the relay, and no other had the room")).begin(true);
     else this.ping();
+  }
+
+  #linkFailed(link: Link, error: RelayError): void {
+    const isForgotten = error.reason === "reset" && !link.ready;
+    if (this.#carryOn) this.#carryOn.failed(error);
+    else if (isForgotten && this.#pass.text) this.#beginCarryOn(link, error).begin(false);
+    else this.#fail(error);
+  }
+
+  /** cause is what the session ends with if no relay accepts the client. Only after "moved" is the room known to be there. */
+  #beginCarryOn(link: Link, cause: RelayError): CarryOn {
+    const rejoinsSooner = this.#wantsRoomBack && cause.reason !== "shutdown";
+    const patience = Math.min(link.seatTime, rejoinsSooner ? silenceLimit(this.config) - link.silence : Infinity);
+    link.abandon();
+    return (this.#carryOn = new CarryOn(link, this.#pass, this.addresses, patience, {
+      open: (url, greeting) => this.#newLink(url, greeting),
+      gaveUp: () => this.#fail(cause),
+    }));
+  }
+
+  #moved(link: Link, moved: Fields): void {
+    const carryOn = this.#carryOn ?? this.#beginCarryOn(link, new RelayError("shutdown", "the room was handed over, and the client could not follow it"));
+    this.#pass.moved(textOf(moved.pass), !!this.#calls.first("join"));
+    try {
+      carryOn.follow(moved.address || moved.websocket ? this.#destinationOf(moved) : "");
+    } catch (error) {
+      this.#fail(error as RelayError);
+    }
+  }
+
+  /** Takes a frame of an attempt to carry on. */
+  #receiveAnswer(carryOn: CarryOn, link: Link, header: Fields, events: unknown[]): void {
+    const answer = events.map(fieldsOf).find(({ op }) => op === "carried_on" || op === "moved" || op === "closed");
+    if (answer?.op === "carried_on") {
+      carryOn.accept(link);
+      this.link = link;
+      this.#carryOn = undefined;
+      this.meter.carriedOn++;
+      this.clock?.forgetSamples();
+      this.#receive(link, header, events, true);
+    } else if (answer) {
+      this.#control(performance.now(), link, answer);
+    }
+  }
+
+  move(): void {
+    if (this.link?.seatTime && !this.#carryOn) this.link.move();
   }
 
   /** An application that has stopped reading would only overflow the next session too. */
@@ -172,7 +233,7 @@ export class Session {
       const event = Array.isArray(item) ? dataEventOf(item) : controlEventOf(fieldsOf(item));
       if (event) this.inbox.push(now, event);
       if (!Array.isArray(item)) this.#control(now, link, fieldsOf(item));
-      if (link !== this.link) return;
+      if (link !== this.link || this.#carryOn) return;
     }
     if (this.inbox.overflowing) throw new RelayError("too_slow", "the application does not read its events");
     this.flush();
@@ -185,11 +246,15 @@ export class Session {
       case "connected":
         this.#accepted(now, link, c);
         break;
+      case "carried_on":
+        this.#learnRelay(link, c);
+        break;
       case "joined":
         this.#joined(now, c);
         break;
       case "left":
         this.clock = undefined;
+        this.#pass.text = "";
         this.outbox.leaveRoom();
         this.#tickets.forget();
         break;
@@ -206,21 +271,28 @@ export class Session {
       case "redirect":
         this.#follow(now, c);
         break;
+      case "moved":
+        this.#moved(link, c);
+        break;
       case "closed":
-        this.#fail(errorOf(c));
+        this.#linkFailed(link, errorOf(c));
     }
   }
 
   #accepted(now: number, link: Link, c: Fields): void {
     clearTimeout(this.#deadline);
     this.#untried = [];
-    this.limits = limitsOf(c.limits);
-    this.relayHasSeats = (numberOf(c.features) & featureSeats) !== 0;
-    link.seatTime = this.limits.timeout;
+    this.#learnRelay(link, c);
     if (!this.connected) this.inbox.push(now, { type: "connected", user: textOf(c.user) });
     this.connected = true;
     if (this.#rejoin && !this.#calls.changingRoom) this.#askForRoomBack(now, this.#rejoin);
     this.#releaseCalls();
+  }
+
+  #learnRelay(link: Link, c: Fields): void {
+    this.limits = limitsOf(c.limits);
+    this.relayHasSeats = (numberOf(c.features) & featureSeats) !== 0;
+    link.seatTime = this.limits.timeout;
   }
 
   #askForRoomBack(now: number, rejoin: Rejoin): void {
@@ -237,6 +309,7 @@ export class Session {
     if (call && !call.automatic) this.#joinedWith = call.fields;
     if (this.room && !this.#closing) this.#tickets.keep(this.#joinedWith, this.room);
     this.#rejoin = undefined;
+    this.#pass.joined(textOf(c.pass));
     this.clock = new RoomClock(now, numberOf(c.time_us) / 1000, this.room?.tickRate ?? 1);
     this.#redirects = 0;
     this.ping();
@@ -250,11 +323,9 @@ export class Session {
   }
 
   #follow(now: number, redirect: Fields): void {
-    const url = textOf(redirect.websocket);
     if (this.#closing) throw new RelayError("redirected");
     if (++this.#redirects > maxRedirects) throw new RelayError("too_many_redirects", `redirected more than ${maxRedirects} times`);
-    if (!url) throw new RelayError("unreachable", `redirected to ${textOf(redirect.address)}, which names no WebSocket address`);
-    this.#checkAddress(url);
+    const url = this.#destinationOf(redirect);
     if (this.room) this.inbox.push(now, { type: "left", reason: "redirected", detail: "" });
     this.#open(url, this.#connectTimeout, redirect.ticket);
     if (redirect.room && !this.#calls.changingRoom && !this.#rejoin) {
@@ -263,6 +334,14 @@ export class Session {
       });
     }
     this.#wake();
+  }
+
+  /** Returns where a "redirect" or a "moved" leads, and throws if the client cannot go there. */
+  #destinationOf({ address, websocket }: Fields): string {
+    const url = textOf(websocket);
+    if (!url) throw new RelayError("unreachable", `redirected to ${textOf(address)}, which names no WebSocket address`);
+    this.#checkAddress(url);
+    return url;
   }
 
   ping(size = 0, echo?: Parameters<Pings["begin"]>[2]): void {

@@ -169,7 +169,9 @@ export interface Stats {
   dropped: number;
   /** Times that the session went on over a new connection. */
   resumes: number;
-  /** The connection is cut, and the client is trying to resume. */
+  /** Times that the client went on in its room after the relay had restarted, or had moved the room. */
+  carriedOn: number;
+  /** The connection is cut, and the client is trying to resume or to carry on. */
   resuming: boolean;
 }
 

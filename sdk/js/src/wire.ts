@@ -9,6 +9,8 @@ export const maxMember = 2 ** 31 - 1;
 export const maxGroup = 2 ** 16 - 1;
 /** The feature bit of tickets, host-owned entries, their room options, and deleting many entries. */
 export const featureSeats = 1;
+const featureCarryOn = 2;
+export const ownFeatures = featureSeats | featureCarryOn;
 const maxTargetMembers = 256;
 const maxDeletedEntries = 2048;
 const modes: readonly Mode[] = ["unreliable", "sequenced", "reliable", "ordered"];
@@ -72,7 +74,7 @@ export function controlEventOf(c: Fields): RelayEvent | undefined {
     case "member_back": return { type, from, rejoined: !!c.rejoined };
     case "member_changed": case "room_changed": return { type, from, properties: propertiesOf(c.properties) };
     case "host_changed": return { type, host: numberOf(c.host) };
-    case "notice": return { type, reason, detail, id, from };
+    case "notice": return { type, reason, detail, id, from, deadline: numberOf(c.deadline_ms) };
   }
   return undefined;
 }

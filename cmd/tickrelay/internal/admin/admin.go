@@ -32,6 +32,7 @@ type Command struct {
 	Close    closeCommand    `cmd:"" help:"Close a room."`
 	Kick     kickCommand     `cmd:"" help:"Take a member out of its room."`
 	Announce announceCommand `cmd:"" help:"Send a notice to the members of one room, or of all."`
+	Move     moveCommand     `cmd:"" help:"Move a running room to another node of the cluster."`
 	Drain    drainCommand    `cmd:"" help:"Let the running games end, and then stop the relay."`
 }
 
@@ -241,6 +242,19 @@ func (a *announceCommand) Run(c *client) error {
 	}
 	_, err := call(c, http.MethodPost, path, query, map[string]string{"text": a.Text}, func(told struct{ Rooms int }) {
 		fmt.Printf("rooms told: %d\n", told.Rooms)
+	})
+	return err
+}
+
+type moveCommand struct {
+	roomName
+	Node string `arg:"" optional:"" help:"The other node's --advertise address. Default: the least loaded node that takes the room."`
+}
+
+// Run prints where the room has gone.
+func (m *moveCommand) Run(c *client) error {
+	_, err := call(c, http.MethodPost, "room/move", m.query(), map[string]string{"node": m.Node}, func(moved struct{ Node string }) {
+		fmt.Printf("moved %q to %s\n", m.Room, visible.Text(moved.Node))
 	})
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 	"unicode/utf8"
 
 	"github.com/tickrelay/tickrelay/client"
@@ -32,6 +33,7 @@ type eventLine struct {
 	Properties codec.Properties `json:"properties,omitempty"`
 	Reason     codec.Reason     `json:"reason,omitempty"`
 	Detail     string           `json:"detail,omitempty"`
+	Deadline   int64            `json:"deadline_ms,omitempty"`
 }
 
 // eventPrinter writes one line for each event, with a single write.
@@ -80,9 +82,17 @@ func (p *eventPrinter) print(e *client.Event) error {
 	case client.RoomChanged:
 		return p.line(eventLine{Event: "room_changed", From: &e.From, Properties: e.Properties}, "* %s changed the room: %q", who, e.Properties)
 	case client.Notice:
-		return p.line(eventLine{Event: "notice", Reason: e.Reason, Detail: e.Detail}, "* notice: %v", &codec.Error{Reason: e.Reason, Detail: e.Detail})
+		return p.notice(e)
 	}
 	return nil
+}
+
+func (p *eventPrinter) notice(e *client.Event) error {
+	text := (&codec.Error{Reason: e.Reason, Detail: e.Detail}).Error()
+	if e.Deadline > 0 {
+		text += fmt.Sprintf(" (the room ends within %v)", e.Deadline.Round(100*time.Millisecond))
+	}
+	return p.line(eventLine{Event: "notice", Reason: e.Reason, Detail: e.Detail, Deadline: e.Deadline.Milliseconds()}, "* notice: %s", text)
 }
 
 func (p *eventPrinter) joined(e *client.Event) error {

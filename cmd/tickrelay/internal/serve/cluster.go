@@ -21,6 +21,7 @@ type clusterFlags struct {
 	Cluster         string        `placeholder:"NATS_URL" secret:"" help:"Join the cluster whose directory is on this NATS server, or on several separated by commas. A URL may hold a user and password, or a token."`
 	Advertise       string        `placeholder:"ADDR" help:"HOST:PORT at which clients reach this relay. Other nodes redirect them there."`
 	AdvertiseWS     string        `name:"advertise-ws" placeholder:"URL" help:"The ws:// or wss:// URL at which clients reach this relay without UDP."`
+	MoveRooms       bool          `help:"Have a drain move the running rooms to other nodes, and then exit. Rooms that no node takes go on here."`
 	ClusterName     string        `placeholder:"NAME" default:"tickrelay" help:"Name of the key-value bucket. Relays with the same name are one cluster."`
 	ClusterReplicas int           `placeholder:"N" default:"1" help:"Copies of the bucket that NATS keeps, if this node creates it."`
 	ClusterLease    time.Duration `placeholder:"D" default:"6s" help:"How long a silent node keeps its rooms' names. The same on every node."`
@@ -39,8 +40,8 @@ var clusterFlagOfField = map[string]string{
 
 func (f *clusterFlags) configure(config *relay.Config) error {
 	if f.Cluster == "" {
-		if cmp.Or(f.Advertise, f.AdvertiseWS, f.ClusterCreds, f.ClusterCA, f.ClusterCert, f.ClusterKey) != "" {
-			return errors.New("--advertise and the other settings of a cluster need --cluster NATS_URL")
+		if cmp.Or(f.Advertise, f.AdvertiseWS, f.ClusterCreds, f.ClusterCA, f.ClusterCert, f.ClusterKey) != "" || f.MoveRooms {
+			return errors.New("--advertise, --move-rooms and the other settings of a cluster need --cluster NATS_URL")
 		}
 		return nil
 	}
@@ -50,7 +51,7 @@ func (f *clusterFlags) configure(config *relay.Config) error {
 	}
 	f.config, err = cluster.Config{
 		URL: f.Cluster, NATS: options, Advertise: f.Advertise, WebSocket: f.AdvertiseWS,
-		Name: f.ClusterName, Replicas: f.ClusterReplicas, Lease: f.ClusterLease, Logger: config.Logger,
+		Name: f.ClusterName, Replicas: f.ClusterReplicas, Lease: f.ClusterLease, MoveRooms: f.MoveRooms, Logger: config.Logger,
 	}.WithDefaults()
 	if wrong := (*relay.ConfigError)(nil); errors.As(err, &wrong) {
 		return fmt.Errorf("--%s %s", clusterFlagOfField[wrong.Field], wrong.Problem)

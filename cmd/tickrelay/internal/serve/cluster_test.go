@@ -90,6 +90,7 @@ func TestClusterSettingsAreRefusedByName(t *testing.T) {
 		want  string
 	}{
 		{clusterFlags{Advertise: address}, "need --cluster"},
+		{clusterFlags{MoveRooms: true}, "need --cluster"},
 		{clusterFlags{Cluster: url}, "--advertise must"},
 		{clusterFlags{Cluster: url, Advertise: ":7777"}, "--advertise must"},
 		{clusterFlags{Cluster: url, Advertise: "0.0.0.0:7777"}, "--advertise must"},

@@ -52,6 +52,10 @@ func TestConfigurationFilesOfVersion01KeepTheirMeaning(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	later, laterConfig, err := parseServe("--config", filepath.Join(testdata, "v0.2.toml"))
+	if err != nil {
+		t.Fatal(err)
+	}
 	for what, pair := range map[string][2]any{
 		"drain-timeout":    {full.DrainTimeout, 2 * time.Minute},
 		"ws-origin":        {full.WS.config.Origins, []string{"game.example", "https://*.game.example"}},
@@ -63,13 +67,16 @@ func TestConfigurationFilesOfVersion01KeepTheirMeaning(t *testing.T) {
 		"tick_rate":        {config.TickRate, 20},
 		"admin-token-file": {twins.Admin.AdminToken, "from-a-file"},
 		"cluster-file":     {twins.Cluster.config.URL, "nats://127.0.0.1:4223"},
+		"move-rooms":       {later.Cluster.config.MoveRooms, true},
+		"rooms-file":       {laterConfig.RoomsFile, "relay.rooms"},
 	} {
 		if !reflect.DeepEqual(pair[0], pair[1]) {
 			t.Errorf("%s: got %v, want %v", what, pair[0], pair[1])
 		}
 	}
 	for _, key := range full.settings.Keys() {
-		if full.settings.Source(key) != settings.FromFile && twins.settings.Source(key) != settings.FromFile {
+		setsIt := func(c *Command) bool { return c.settings.Source(key) == settings.FromFile }
+		if !setsIt(full) && !setsIt(twins) && !setsIt(later) {
 			t.Errorf("no frozen file sets %s: add one for the release that brings it", key)
 		}
 	}

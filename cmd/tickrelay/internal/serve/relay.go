@@ -14,7 +14,8 @@ import (
 // relayFlags has a field for each setting of relay.Config, under the same name. Defaults and ranges are
 // the relay's own; the tag "otherwise" describes a default that is not a constant.
 type relayFlags struct {
-	Node string `group:"Basics" placeholder:"NAME" help:"Tells apart relays that share a key. Keep it across restarts."`
+	Node      string `group:"Basics" placeholder:"NAME" help:"Tells apart relays that share a key. Keep it across restarts."`
+	RoomsFile string `group:"Basics" placeholder:"PATH" help:"On SIGTERM, save the rooms in this file and exit at once. At the start, restore them, and their players carry on."`
 
 	TickRate        int           `group:"Rooms" placeholder:"HZ" help:"Tick rate of a room that asks for none."`
 	MaxRoomSize     int           `group:"Rooms" placeholder:"N" help:"Members of one room."`

@@ -2,12 +2,14 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime/debug"
 	"strconv"
 	"syscall"
@@ -32,7 +34,7 @@ type Command struct {
 	Listen       string        `group:"Basics" placeholder:"ADDR" default:":7777" help:"UDP address to bind. Port 0 picks a free one."`
 	Port         int           `group:"Basics" placeholder:"N" short:"p" help:"UDP port: short for --listen :N."`
 	KeyFile      string        `group:"Basics" placeholder:"PATH" help:"File with the relay's key, made if missing. Without it, each run has a new key."`
-	DrainTimeout time.Duration `group:"Basics" placeholder:"D" default:"30s" help:"How long games may go on after SIGTERM or Ctrl-C. 0s closes them at once."`
+	DrainTimeout time.Duration `group:"Basics" placeholder:"D" default:"30s" help:"How long games may go on after Ctrl-C, or a SIGTERM that does not save them. 0s closes them at once."`
 	CheckConfig  bool          `group:"Basics" help:"Check the settings, print those that are set and where, and exit."`
 
 	Relay   relayFlags    `embed:""`
@@ -64,7 +66,7 @@ func (c *Command) parts() []part {
 	return []part{&c.Auth, &c.WS, &c.Cluster, &c.Admin}
 }
 
-// Run serves until a signal, or the admin API, has drained the relay.
+// Run serves until a signal, or the admin API, has stopped the relay.
 func (c *Command) Run(version Version) error {
 	c.Admin.version = version
 	out := logging.Open(c.Log)
@@ -118,7 +120,7 @@ func (c *Command) relayConfig(log *zerolog.Logger) (relay.Config, error) {
 	if c.DrainTimeout < 0 {
 		badTimeout = c.settings.Fault("drain-timeout", "must not be negative")
 	}
-	if err := errors.Join(badAddress, badTimeout, c.Relay.apply(&config, c.settings)); err != nil {
+	if err := errors.Join(badAddress, badTimeout, c.checkRoomsFile(), c.Relay.apply(&config, c.settings)); err != nil {
 		return config, err
 	}
 	if c.KeyFile != "" {
@@ -134,6 +136,24 @@ func (c *Command) relayConfig(log *zerolog.Logger) (relay.Config, error) {
 		}
 	}
 	return config, nil
+}
+
+// checkRoomsFile keeps the relay from setting aside, as corrupt, a file that it needs.
+func (c *Command) checkRoomsFile() error {
+	if c.Relay.RoomsFile == "" {
+		return nil
+	}
+	for flag, path := range map[string]string{"key-file": c.KeyFile, "config": c.Config} {
+		if path != "" && absolute(path) == absolute(c.Relay.RoomsFile) {
+			return c.settings.Fault("rooms-file", "must be another file than --%s", flag)
+		}
+	}
+	return nil
+}
+
+func absolute(path string) string {
+	full, _ := filepath.Abs(path)
+	return cmp.Or(full, path)
 }
 
 // address lets --port replace the port of a --listen that comes from a weaker source.
@@ -152,22 +172,4 @@ func (c *Command) address() (string, error) {
 		port = strconv.Itoa(c.Port)
 	}
 	return net.JoinHostPort(host, port), nil
-}
-
-func (c *Command) stopOnSignals(ctx context.Context, signals <-chan os.Signal, server *relay.Server, log zerolog.Logger) {
-	select {
-	case received := <-signals:
-		log.Info().Stringer("signal", received).Stringer("timeout", c.DrainTimeout).Msg("stopping when the games have ended; signal again to close at once")
-	case <-ctx.Done():
-		return
-	}
-	patience, cancel := context.WithTimeout(ctx, c.DrainTimeout)
-	defer cancel()
-	go server.Drain(patience)
-	select {
-	case <-signals:
-		log.Info().Msg("closing at once")
-		server.Close()
-	case <-ctx.Done():
-	}
 }
