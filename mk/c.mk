@@ -20,6 +20,7 @@ c-sanitized:
 test-c: c c-sanitized ## Test the C client against a relay, under ASan and UBSan; also needs g++ and pkg-config
 	$(C_BUILD)/sanitized/golden_test
 	$(C_BUILD)/sanitized/rejoin_test
+	$(C_BUILD)/sanitized/carry_test
 	$(C_BUILD)/sanitized/api_test
 	TICKRELAY_PUPPETS="$(C_PUPPET)" TICKRELAY_C_BUILD=$(C_BUILD)/release go test -count=1 ./test/crosstest
 

@@ -96,7 +96,7 @@ enum tr_event_type {
     TR_EVENT_MEMBER_CHANGED = 12, /* member, properties (those that changed) */
     TR_EVENT_ROOM_CHANGED = 13,   /* member, properties (those that changed; none if options did) */
     TR_EVENT_HOST_CHANGED = 14,   /* host */
-    TR_EVENT_NOTICE = 15,         /* reason, detail; origin and key, or member, if it is about one */
+    TR_EVENT_NOTICE = 15,         /* reason, detail; origin and key, or member, if it is about one; deadline_ms */
     TR_EVENT_CLOSED = 16,         /* reason, detail; the last event, and the end of all open requests */
     TR_EVENT_REPLY = 17           /* request, reason ("" for success), detail; rooms and cursor; rtt_us */
 };
@@ -231,6 +231,7 @@ typedef struct tr_event {
     uint32_t rtt_us;
     const char *seat;  /* the ticket that reclaims the client's seat, or "" */
     uint32_t rejoined; /* the member has reclaimed its seat, and has missed what was sent meanwhile */
+    uint32_t deadline_ms; /* of "draining": the time from now until the room ends; 0 if there is no limit */
 } tr_event;
 
 /* Zero outside a room. Tick n begins at n seconds over tick_rate. */
@@ -255,9 +256,11 @@ typedef struct tr_stats {
     uint64_t receive_queue; /* events that are not read */
     uint64_t resends;
     uint64_t dropped; /* unreliable messages and state values that went stale in the client */
+    uint64_t carried_on; /* times that the client has followed its room through a restart or a move */
 } tr_stats;
 
-/* Sizes are in bytes. These are the defaults until the relay has accepted the client. */
+/* Sizes are in bytes. These are the defaults until the relay has accepted the client.
+ * They may change when the room goes on in another process. */
 typedef struct tr_limits {
     uint32_t size;
     uint32_t reliable, unreliable, state_value, state_keys;
@@ -267,7 +270,8 @@ typedef struct tr_limits {
 /* Begins to connect; TR_EVENT_CONNECTED or TR_EVENT_CLOSED follows. Requests may be made meanwhile.
  * An address is host, host:port or tickrelay://KEY@host:port. Up to 8, separated by commas, are tried in
  * turn while they are unreachable, full or shutting down. A host that is not an IP address is looked up on a
- * thread that ends with the lookup. config may be NULL. After an error, *client is NULL. */
+ * thread that ends with the lookup. config may be NULL. After an error, *client is NULL.
+ * If the relay restarts with its rooms, or moves one, the client carries on by itself: the game sees a pause. */
 TR_API int tr_connect(const char *addresses, const tr_config *config, tr_client **client);
 
 /* Does the network's work and returns the next event, or NULL. Call it until then, every frame.

@@ -26,6 +26,7 @@ typedef struct {
 } tri_writer;
 
 static inline tri_reader reader_of(const uint8_t *data, size_t size) { return (tri_reader){data, size, false}; }
+static inline tri_reader text_of(const char *text) { return reader_of((const uint8_t *)text, strlen(text)); }
 static inline tri_writer writer_of(uint8_t *data, size_t size) { return (tri_writer){data, 0, size, false}; }
 
 static inline void read_fail(tri_reader *r) {

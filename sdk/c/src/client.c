@@ -57,11 +57,11 @@ static int start(tr_client *client, const char *addresses, const tr_config *conf
     link->session.now = tri_now();
     int result = tri_session_init(&link->session, config);
     if (result != TR_OK) return result;
-    link->address_count = tri_address_parse_list(addresses, link->addresses);
-    if (!link->address_count) return TR_ERROR_BAD_ADDRESS;
+    link->session.address_count = tri_address_parse_list(addresses, link->session.addresses);
+    if (!link->session.address_count) return TR_ERROR_BAD_ADDRESS;
     bool needs_pin = config->token && *config->token && !(config->flags & TR_ALLOW_UNPINNED_TOKEN);
-    for (size_t i = 0; i < link->address_count; i++)
-        if (needs_pin && !link->addresses[i].pinned) return TR_ERROR_UNPINNED_TOKEN;
+    for (size_t i = 0; i < link->session.address_count; i++)
+        if (needs_pin && !link->session.addresses[i].pinned) return TR_ERROR_UNPINNED_TOKEN;
     link->connect_timeout = MILLISECOND * (config->connect_timeout_ms ? config->connect_timeout_ms : DEFAULT_CONNECT_TIMEOUT_MS);
     tri_link_init(link);
     tri_link_pump(link);
@@ -210,6 +210,7 @@ int tr_get_stats(tr_client *client, tr_stats *stats) {
         .receive_queue = s->events.count,
         .resends = s->flight.resends,
         .dropped = s->dropped,
+        .carried_on = s->carry.count,
     };
     return tri_exit(client, write_sized(stats, &own, sizeof own));
 }

@@ -14,9 +14,9 @@ typedef struct {
 
 /* What a client asks. Zero and NULL fields are left out. */
 typedef struct {
-    const char *op, *name, *game, *version, *token, *room, *code, *how, *password, *cursor, *detail, *seat;
+    const char *op, *name, *game, *version, *token, *room, *code, *how, *password, *cursor, *detail, *seat, *pass;
     tri_binary data, ticket;
-    uint32_t id, member, origin, key, limit;
+    uint32_t id, member, origin, key, limit, attempt, since;
     bool ban, rejoin;
     const tr_room_options *options;
     const tr_room_change *change;
@@ -39,10 +39,10 @@ typedef struct {
     size_t footprint;
     bool out_of_memory;
 
-    const char *op, *reason, *detail, *name, *user, *cursor, *address, *room, *seat;
+    const char *op, *reason, *detail, *name, *user, *cursor, *address, *room, *seat, *pass;
     tri_binary ticket, relay_key;
     uint32_t id, member, host, origin, key, away, rejoined;
-    uint64_t time_us;
+    uint64_t time_us, deadline_ms;
     tr_properties properties;
     bool has_info;
     tr_room info;

@@ -132,6 +132,7 @@ static void read_told_field(tri_told *told, tri_reader *r) {
     else if (is(key, "address")) told->address = read_text(r);
     else if (is(key, "room")) told->room = read_text(r);
     else if (is(key, "seat")) told->seat = read_text(r);
+    else if (is(key, "pass")) told->pass = read_text(r);
     else if (is(key, "ticket")) told->ticket = read_binary(r);
     else if (is(key, "relay_key")) told->relay_key = read_binary(r);
     else if (is(key, "member")) told->member = read_number(r);
@@ -142,6 +143,7 @@ static void read_told_field(tri_told *told, tri_reader *r) {
     else if (is(key, "rejoined")) told->rejoined = read_flag(r);
     else if (is(key, "groups")) read_groups(told, r);
     else if (is(key, "time_us")) told->time_us = tri_unpack(r, PACK_UINT);
+    else if (is(key, "deadline_ms")) told->deadline_ms = tri_unpack(r, PACK_UINT);
     else if (is(key, "properties")) told->properties = read_properties(told, r);
     else if (is(key, "rooms")) read_rooms(told, r);
     else if (is(key, "limits")) read_limits(r, &told->limits);
@@ -174,7 +176,7 @@ static int decode(const tri_allocator *allocator, tri_reader body, void (*read_f
     if (!t) return TR_ERROR_OUT_OF_MEMORY;
     t->allocator = allocator;
     t->footprint = sizeof *t + body.left;
-    t->op = t->reason = t->detail = t->name = t->user = t->cursor = t->address = t->room = t->seat = t->password = "";
+    t->op = t->reason = t->detail = t->name = t->user = t->cursor = t->address = t->room = t->seat = t->pass = t->password = "";
     memcpy(t->raw, body.at, body.left);
     tri_reader r = reader_of(t->raw, body.left);
     for (uint64_t fields = tri_unpack(&r, PACK_MAP); fields && !r.failed; fields--) read_field(t, &r);

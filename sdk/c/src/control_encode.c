@@ -118,5 +118,8 @@ bool tri_ask_encode(const tri_ask *ask, tri_writer *w) {
     put(&m, "origin", PACK_UINT, ask->origin);
     put(&m, "key", PACK_UINT, ask->key);
     put_entries(&m, ask->entries, ask->entry_count);
+    put_text(&m, "pass", ask->pass);
+    put(&m, "attempt", PACK_UINT, ask->attempt);
+    put(&m, "since", PACK_UINT, ask->since);
     return !m.invalid;
 }

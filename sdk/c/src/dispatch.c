@@ -10,20 +10,31 @@ static void take_limit(uint32_t *limit, uint32_t told, uint32_t most) {
     if (told) *limit = MIN(told, most);
 }
 
+static void take_limits(tri_session *s, const tr_limits *told) {
+    take_limit(&s->limits.reliable, told->reliable, MOST_MESSAGE);
+    take_limit(&s->limits.unreliable, told->unreliable, MOST_MESSAGE);
+    take_limit(&s->limits.state_value, told->state_value, MOST_MESSAGE);
+    take_limit(&s->limits.state_keys, told->state_keys, UINT32_MAX);
+    take_limit(&s->limits.reassembly, told->reassembly, MOST_REASSEMBLY);
+    take_limit(&s->limits.upload_rate, told->upload_rate, UINT32_MAX);
+    take_limit(&s->limits.timeout_ms, told->timeout_ms, UINT32_MAX);
+    take_limit(&s->limits.unreliable_ms, told->unreliable_ms, UINT32_MAX);
+    tri_budget_limit(&s->flight.budget, s->limits.upload_rate);
+}
+
+/* Messages that either side began under the old limit must still fit. */
+static uint32_t on_carried_on(tri_session *s, tri_told *told) {
+    told->limits.reassembly = MAX(told->limits.reassembly, s->limits.reassembly);
+    take_limits(s, &told->limits);
+    return IGNORED;
+}
+
 static uint32_t on_connect_reply(tri_session *s, const tri_told *told) {
     if (*told->reason) {
         tri_end(s, told->reason, told->detail);
         return IGNORED;
     }
-    take_limit(&s->limits.reliable, told->limits.reliable, MOST_MESSAGE);
-    take_limit(&s->limits.unreliable, told->limits.unreliable, MOST_MESSAGE);
-    take_limit(&s->limits.state_value, told->limits.state_value, MOST_MESSAGE);
-    take_limit(&s->limits.state_keys, told->limits.state_keys, UINT32_MAX);
-    take_limit(&s->limits.reassembly, told->limits.reassembly, MOST_REASSEMBLY);
-    take_limit(&s->limits.upload_rate, told->limits.upload_rate, UINT32_MAX);
-    take_limit(&s->limits.timeout_ms, told->limits.timeout_ms, UINT32_MAX);
-    take_limit(&s->limits.unreliable_ms, told->limits.unreliable_ms, UINT32_MAX);
-    tri_budget_limit(&s->flight.budget, s->limits.upload_rate);
+    take_limits(s, &told->limits);
     s->connected = true;
     tri_rejoin_ask(s);
     if (s->announced) return IGNORED;
@@ -40,6 +51,7 @@ static uint32_t on_groups_changed(tri_session *s, const tri_item *request) {
 
 static uint32_t on_join_refused(tri_session *s, const tri_told *told) {
     s->redirects = 0;
+    s->carry.ahead_of_joined = false;
     if (told->id != s->rejoin.request) return TR_EVENT_REPLY;
     tri_rejoin_refused(s, told);
     return IGNORED;
@@ -60,6 +72,7 @@ static uint32_t on_left(tri_session *s, tri_told *told) {
     (void)told;
     tri_mirror_clear(s);
     tri_outbox_drop(s, false);
+    *s->carry.pass = 0;
     return TR_EVENT_LEFT;
 }
 
@@ -78,6 +91,7 @@ static uint32_t on_joined(tri_session *s, tri_told *told) {
     s->mirror.tick_rate = told->info.tick_rate;
     tri_mirror_add_member(s, told->member);
     tri_timing_joined(s, told->time_us);
+    tri_carry_joined(s, told->pass);
 
     tri_item *request = tri_request_answered(s, told->id);
     bool game_asked = request && request->request != s->rejoin.request;
@@ -112,13 +126,9 @@ static uint32_t on_redirect(tri_session *s, tri_told *told) {
         tri_end(s, "redirected", "");
     } else if (s->redirects++ == MAX_REDIRECTS) {
         tri_end(s, "too_many_redirects", "");
-    } else if (!tri_address_parse(told->address, strlen(told->address), &target) ||
-               (told->relay_key.size && told->relay_key.size != KEY_SIZE)) {
+    } else if (!tri_session_read_target(s, told, &target)) {
         tri_malformed(s, "redirect");
     } else {
-        if (told->relay_key.size) memcpy(target.pin, told->relay_key.data, KEY_SIZE);
-        else if (!target.pinned) memcpy(target.pin, s->origin.pin, KEY_SIZE);
-        target.pinned |= told->relay_key.size || s->origin.pinned;
         s->target = target;
         tri_told_release(s->redirect);
         s->redirect = told;
@@ -140,6 +150,7 @@ static const struct {
     {"reply", on_reply, 0, false},
     {"joined", on_joined, 0, false},
     {"redirect", on_redirect, 0, false},
+    {"carried_on", on_carried_on, 0, false},
     {"notice", NULL, TR_EVENT_NOTICE, false},
     {"synced", on_synced, 0, true},
     {"left", on_left, 0, true},

@@ -10,6 +10,7 @@ void tri_draft_open(tri_session *s) {
     d->w.size = UP_HEADER;
     d->last_frame = 0;
     d->flags = s->astray ? FLAG_ASTRAY : 0;
+    if (s->carry.cause) d->flags |= FLAG_CARRYING | FLAG_PROMPT;
     d->record = (tri_sent){.sent_at = s->now, .window = s->window};
     if (!d->acknowledged && s->received.next) {
         d->flags |= FLAG_ACK;

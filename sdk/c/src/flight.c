@@ -81,6 +81,14 @@ void tri_flight_lose_all(tri_flight *flight) {
     flight->probes = 0;
 }
 
+void tri_flight_renew(tri_flight *flight, tri_time now, uint32_t upload_rate) {
+    tri_flight_lose_all(flight);
+    flight->next_packet = flight->oldest_packet = flight->acknowledged = 0;
+    flight->known_window = WINDOW_OPEN;
+    flight->new_path = true;
+    tri_budget_init(&flight->budget, now, upload_rate);
+}
+
 void tri_flight_sent(tri_flight *flight, const tri_sent *packet) {
     for (size_t i = 0; i < packet->unit_count; i++) {
         tri_unit *unit = open_unit(flight, packet->units[i]);
@@ -98,13 +106,14 @@ void tri_flight_sent(tri_flight *flight, const tri_sent *packet) {
 
 void tri_flight_sample(tri_flight *flight, tri_time now, tri_time rtt) {
     rtt = MIN(MAX(rtt, 1), 10 * SECOND);
-    if (flight->measured) {
+    if (flight->measured && !flight->new_path) {
         flight->deviation += (MAX(rtt - flight->rtt, flight->rtt - rtt) - flight->deviation) / 4;
         flight->rtt += (rtt - flight->rtt) / 8;
     } else {
         flight->rtt = rtt;
         flight->deviation = rtt / 4;
         flight->measured = true;
+        flight->new_path = false;
     }
     tri_budget_sample(&flight->budget, now, rtt);
 }

@@ -36,7 +36,7 @@ typedef struct {
     uint64_t next_unit, first_unit; /* first_unit is the first that is not acknowledged */
     size_t lost_units, unit_bytes, reserved;
     tri_time rtt, deviation;
-    bool measured;
+    bool measured, new_path; /* on a new path the next sample replaces the estimate */
     tri_time quiet_since; /* the latest progress or probe */
     unsigned probes;
     uint16_t known_window; /* of the highest acknowledged packet */
@@ -56,6 +56,8 @@ bool tri_flight_read_ack(tri_flight *flight, tri_reader *r, tri_time now, bool t
 /* Marks what is lost by now. Returns true if a packet that elicits an ack must go out, whatever the budget. */
 bool tri_flight_check(tri_flight *flight, tri_time now);
 void tri_flight_lose_all(tri_flight *flight);
+/* For a new session: packets count from 0, and every unit that is not acknowledged is due again. */
+void tri_flight_renew(tri_flight *flight, tri_time now, uint32_t upload_rate);
 void tri_flight_sample(tri_flight *flight, tri_time now, tri_time rtt);
 
 #endif

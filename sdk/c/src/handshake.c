@@ -62,6 +62,11 @@ void tri_handshake_begin(tri_handshake *handshake, const uint8_t secret[KEY_SIZE
     write_le(&w, MAX_DATAGRAM, 2);
 }
 
+uint64_t tri_handshake_seed(const tri_handshake *handshake) {
+    tri_reader ephemeral = reader_of(handshake->hello + EPHEMERAL_AT, KEY_SIZE);
+    return read_le(&ephemeral, sizeof(uint64_t));
+}
+
 static bool echoes(const tri_handshake *handshake, tri_reader *datagram, uint8_t type) {
     if (read_u8(datagram) != type) return false;
     tri_reader echo = read_part(datagram, ECHO_SIZE);

@@ -17,6 +17,8 @@ typedef struct {
 } tri_keys;
 
 void tri_handshake_begin(tri_handshake *handshake, const uint8_t secret[KEY_SIZE], uint32_t features);
+/* Returns bits of the public ephemeral key: random, but no secret. */
+uint64_t tri_handshake_seed(const tri_handshake *handshake);
 /* Each of these returns false, and changes nothing, unless the datagram is a valid one of its type. */
 bool tri_handshake_retry(tri_handshake *handshake, tri_reader datagram);
 bool tri_handshake_refusal(const tri_handshake *handshake, tri_reader datagram, tri_reader *reason);

@@ -19,6 +19,14 @@ void tri_inbound_clear(tri_session *s) {
     s->inbound.first = 1;
 }
 
+void tri_inbound_renew(tri_session *s) {
+    s->inbound.earlier += s->received.next;
+    s->inbound.epoch = 0;
+    s->inbound.unacknowledged = 0;
+    memset(&s->received, 0, sizeof s->received);
+    tri_reassembly_expire(s, true);
+}
+
 void tri_inbound_body(tri_session *s, uint8_t kind, bool reliable, uint64_t packet, tri_reader body) {
     if (kind == KIND_MESSAGES) tri_mirror_messages(s, reliable ? TR_RELIABLE : TR_UNRELIABLE, packet, body);
     else if (kind == KIND_IN_ORDER) tri_mirror_messages(s, reliable ? TR_ORDERED : TR_SEQUENCED, packet, body);
@@ -100,37 +108,71 @@ static bool take_signal(tri_session *s, uint64_t packet, tri_reader body) {
         s->respond = !body.failed;
     } else if (signal == SIGNAL_CLOSE) {
         tri_reader reason = read_part(&body, read_u8(&body));
-        if (reason.left) tri_end_with(s, reason, body);
-        else read_fail(&body);
+        if (!reason.left) read_fail(&body);
+        else if (is_carrying_on(s)) tri_carry_closed(s, reason);
+        else tri_end_with(s, reason, body);
+    } else if (signal == SIGNAL_MOVED) {
+        tri_carry_moved(s, body);
     }
     if (body.failed) tri_malformed(s, "signal");
-    return signal != SIGNAL_PONG && signal != SIGNAL_CHALLENGE && signal != SIGNAL_CLOSE;
+    return signal != SIGNAL_PONG && signal != SIGNAL_CHALLENGE && signal != SIGNAL_CLOSE && signal != SIGNAL_MOVED;
+}
+
+/* Returns the next frame's type, or 0 at the end. */
+static uint8_t read_frame(tri_reader *frames, tri_reader *frame) {
+    uint8_t type = frames->left ? read_u8(frames) : 0;
+    if (!type) return 0;
+    uint64_t size = type & FRAME_LAST ? frames->left : read_u16(frames);
+    *frame = read_part(frames, size);
+    return frame->failed ? 0 : type;
+}
+
+static bool is_signal(uint8_t type) { return (type & ~FRAME_LAST) == KIND_SIGNAL; }
+
+static void skip_ack(tri_reader *r) {
+    read_u16(r);
+    read_u8(r);
+    while (read_varint32(r) & 1) read_varint32(r);
+}
+
+/* Takes the packet's close or moved, if it has one. Its ack must not count: that relay has not kept the units. */
+static bool take_rejection(tri_session *s, uint8_t flags, uint64_t number, tri_reader plaintext) {
+    if (flags & FLAG_ACK) skip_ack(&plaintext);
+    if (flags & FLAG_WINDOW) read_u16(&plaintext);
+    tri_reader frame;
+    for (uint8_t type; (type = read_frame(&plaintext, &frame));) {
+        bool rejects = is_signal(type) && frame.left && (*frame.at == SIGNAL_CLOSE || *frame.at == SIGNAL_MOVED);
+        if (!rejects) continue;
+        take_signal(s, number, frame);
+        return true;
+    }
+    return false;
 }
 
 void tri_inbound_packet(tri_session *s, uint8_t flags, uint64_t number, tri_reader plaintext) {
     tri_inbound *in = &s->inbound;
     bool in_order = number == s->received.next;
     bool elicits = false;
+    if (is_carrying_on(s)) {
+        if (take_rejection(s, flags, number, plaintext)) return;
+        tri_carry_accepted(s);
+    }
     tri_received_add(&s->received, number, s->now);
     s->heard_at = s->now;
     s->unanswered_since = 0;
     s->astray = false;
     if ((flags & FLAG_ACK) && !tri_flight_read_ack(&s->flight, &plaintext, s->now, s->timely)) tri_malformed(s, "ack");
     if (flags & FLAG_WINDOW) read_u16(&plaintext);
-    while (plaintext.left && s->phase == PHASE_LIVE) {
-        uint8_t type = read_u8(&plaintext);
-        if (!type) break;
-        uint64_t size = type & FRAME_LAST ? plaintext.left : read_u16(&plaintext);
-        tri_reader frame = read_part(&plaintext, size);
-        if (frame.failed) break;
-        if ((type & ~FRAME_LAST) == KIND_SIGNAL) {
+    tri_reader frame;
+    for (uint8_t type; s->phase == PHASE_LIVE && (type = read_frame(&plaintext, &frame));) {
+        if (is_signal(type)) {
             elicits |= take_signal(s, number, frame);
             continue;
         }
         elicits = true;
         if (type & FRAME_UNIT) take_unit(s, type, frame);
         else if (type & FRAME_WAIT) tri_malformed(s, "frame type");
-        else if (number >= in->epoch) take_frame(s, type, number, frame);
+        else if (number >= in->epoch) take_frame(s, type, packet_rank(s, number), frame);
     }
     if (plaintext.failed) tri_malformed(s, "frame length");
     if (!elicits) return;

@@ -6,6 +6,7 @@
 #define ENDPOINT_TURN SECOND      /* for each IP address of a name that has several */
 #define MOVE_AFTER (2 * SECOND)   /* without an answer; then the network may have changed */
 #define STALL (250 * MILLISECOND) /* between polls, after which arrival times mean nothing */
+#define CARRY_TURN SECOND          /* and four round trips, for each IP address where a room may be */
 #define REJOIN_PAUSE (250 * MILLISECOND)
 
 enum { TRIES_PER_ADDRESS = 8 };              /* while it says to try again; the next may be the dead one */
@@ -30,8 +31,8 @@ static void begin_target(tri_link *link, tri_time patience) {
 }
 
 static void next_address(tri_link *link) {
-    begin_target(link, (link->deadline - link->session.now) / (tri_time)(link->address_count - link->next_address));
-    link->session.target = link->session.origin = link->addresses[link->next_address++];
+    begin_target(link, (link->deadline - link->session.now) / (tri_time)(link->session.address_count - link->next_address));
+    link->session.target = link->session.origin = link->session.addresses[link->next_address++];
 }
 
 void tri_link_init(tri_link *link) {
@@ -44,8 +45,9 @@ void tri_link_init(tri_link *link) {
 }
 
 static bool has_next_address(const tri_link *link) {
-    if (link->session.rejoin.active) return link->address_count > 1;
-    return !link->session.announced && link->next_address < link->address_count;
+    if (is_carrying_on(&link->session)) return false;
+    if (link->session.rejoin.active) return link->session.address_count > 1;
+    return !link->session.announced && link->next_address < link->session.address_count;
 }
 
 static void forget_redirects(tri_session *s) {
@@ -79,7 +81,7 @@ static void turn_address(tri_link *link) {
     link->tries++;
     if (strcmp(s->reason, "try_again") == 0 && link->tries < TRIES_PER_ADDRESS) return;
     link->tries = 0;
-    link->next_address = link->next_address % link->address_count + 1;
+    link->next_address = link->next_address % link->session.address_count + 1;
 }
 
 /* The pause is random, so that a relay's clients do not all return at once. */
@@ -95,13 +97,36 @@ static void redial(tri_link *link) {
     forget_redirects(s);
     tri_rejoin_restart(s);
     link->sent_before = link->received_before = 0;
-    tri_time patience = MIN(link->connect_timeout / (tri_time)link->address_count, s->rejoin.give_up_at - s->now);
+    tri_time patience = MIN(link->connect_timeout / (tri_time)link->session.address_count, s->rejoin.give_up_at - s->now);
     begin_target(link, pause + patience);
     link->dial_at = s->now + pause;
-    s->target = s->origin = link->addresses[link->next_address - 1];
+    s->target = s->origin = link->session.addresses[link->next_address - 1];
+}
+
+/* The lookup of a name has its own time. That of the handshake begins after it. */
+static void carry_on(tri_link *link) {
+    tri_session *s = &link->session;
+    begin_target(link, s->carry.pause + link->connect_timeout);
+    link->dial_at = s->now + s->carry.pause;
+    s->phase = PHASE_IDLE;
+}
+
+/* A name's first IP address may be one that does not work from here, so begin with the one that did. */
+static void plan_carry_turns(tri_link *link) {
+    const tri_session *s = &link->session;
+    for (size_t i = 0; i < link->endpoints.count; i++) {
+        const tri_endpoint *endpoint = &link->endpoints.items[i];
+        if (endpoint->size == link->latest.size && memcmp(&endpoint->address, &link->latest.address, endpoint->size) == 0) link->current = i;
+    }
+    link->give_up_at = s->now + CARRY_TURN * (tri_time)link->endpoints.count + 4 * s->flight.rtt;
 }
 
 static void give_up(tri_link *link, const char *why) {
+    if (is_carrying_on(&link->session)) {
+        if (link->endpoints.count) tri_carry_unanswered(&link->session);
+        else tri_carry_retry(&link->session);
+        return;
+    }
     const tri_address *target = &link->session.target;
     char detail[MAX_HOST + 64];
     (void)snprintf(detail, sizeof detail, "%s %s, port %u", why, target->host, (unsigned)target->port);
@@ -128,6 +153,7 @@ static void resolve_target(tri_link *link) {
     tri_session *s = &link->session;
     if (!link->lookup && !tri_resolve_literal(&s->target, &link->endpoints)) link->lookup = tri_lookup_begin(&s->target);
     if (link->lookup && !tri_lookup_done(link->lookup, &link->endpoints) && s->now < link->give_up_at) return;
+    if (is_carrying_on(s)) plan_carry_turns(link);
     if (link->endpoints.count) try_endpoint(link);
     else give_up(link, "could not look up");
 }
@@ -149,6 +175,7 @@ static void watch_handshake(tri_link *link) {
 /* If the relay's IP address has no route from the new network, another of its name may. */
 int tri_link_move(tri_link *link) {
     tri_session *s = &link->session;
+    if (is_carrying_on(s)) return TR_OK; /* each try has a new socket */
     if (s->phase != PHASE_LIVE) return s->phase == PHASE_ENDED ? TR_ERROR_CLOSED : TR_ERROR_NOT_CONNECTED;
     link->opened_at = s->now;
     for (size_t i = 0; i < link->endpoints.count; i++, next_endpoint(link)) {
@@ -193,10 +220,10 @@ void tri_link_pump(tri_link *link) {
     if (!s->timely) {
         link->give_up_at += away - STALL;
         link->deadline += away - STALL;
-        if (s->unanswered_since) s->unanswered_since += away - STALL;
-        tri_rejoin_paused(s, away - STALL);
+        tri_session_paused(s, away - STALL);
     }
     link->pumped_at = s->now;
+    if (s->phase == PHASE_LIVE) link->latest = link->endpoints.items[link->current];
     receive(link);
     if (s->phase == PHASE_REDIRECTED) {
         tri_session_flush(s);
@@ -204,6 +231,7 @@ void tri_link_pump(tri_link *link) {
         restart(link);
     }
     if (s->phase == PHASE_HANDSHAKE) watch_handshake(link);
+    if (s->phase == PHASE_INTERRUPTED) carry_on(link);
     if (s->phase == PHASE_IDLE && s->now >= link->dial_at) resolve_target(link);
     if (s->phase == PHASE_LIVE && s->unanswered_since &&
         s->now - MAX(s->unanswered_since, link->opened_at) > MOVE_AFTER + 2 * s->flight.rtt)

@@ -8,15 +8,15 @@
 
 typedef struct {
     tri_session session;
-    tri_address addresses[MAX_ADDRESSES];
-    size_t address_count, next_address;
+    size_t next_address;
     tri_time connect_timeout;
     tri_time deadline, give_up_at; /* for all the addresses, and for the target */
-    tri_time dial_at;              /* the end of the pause before a rejoin's next try */
+    tri_time dial_at;              /* the end of the pause before the next try to rejoin or carry on */
     unsigned tries;                /* of a rejoin, at the current address */
     tri_lookup *lookup;
     tri_endpoints endpoints;
     size_t current, failures; /* among the target's endpoints */
+    tri_endpoint latest;      /* of the latest live session */
     tri_socket socket;
     bool socket_failed;
     tri_time opened_at, pumped_at;
@@ -25,7 +25,7 @@ typedef struct {
     uint32_t upload_rate, download_rate;
 } tri_link;
 
-/* The addresses, the timeout and the session are set. */
+/* The timeout and the session, with its addresses, are set. */
 void tri_link_init(tri_link *link);
 /* Reads the socket, and sends what is due. */
 void tri_link_pump(tri_link *link);

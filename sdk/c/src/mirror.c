@@ -63,7 +63,7 @@ static tri_event *report(tri_session *s, uint32_t type, uint64_t id, entry *e, t
 static void remove_entry(tri_session *s, uint64_t id, entry *e, bool hidden) {
     tri_event *event = e->present ? report(s, TR_EVENT_STATE_REMOVED, id, e, reader_of(NULL, 0)) : NULL;
     if (event) event->event.hidden = hidden;
-    e->removed_by = s->received.next;
+    e->removed_by = packet_rank(s, s->received.next);
     set_tombstone(s, e, true);
 }
 
@@ -84,7 +84,7 @@ static bool is_forgettable(void *context, uint64_t id, void *value) {
     tri_session *s = context;
     const entry *e = value;
     (void)id;
-    if (!e->tombstone || s->received.next - e->removed_by < REPLAY_WINDOW) return false;
+    if (!e->tombstone || packet_rank(s, s->received.next) - e->removed_by < REPLAY_WINDOW) return false;
     s->mirror.tombstones--;
     return true;
 }

@@ -105,16 +105,9 @@ void tri_rejoin_refused(tri_session *s, const tri_told *reply) {
     }
 }
 
-static tri_time quiet_from(const tri_session *s) { return MAX(s->heard_at, s->rejoin.quiet_from); }
-
-void tri_rejoin_paused(tri_session *s, tri_time pause) {
-    s->rejoin.quiet_from = quiet_from(s) + pause;
-    s->rejoin.give_up_at += pause;
-}
-
 bool tri_rejoin_is_silent(const tri_session *s) {
     const tri_rejoin *r = &s->rejoin;
-    return r->enabled && (s->mirror.self || r->active) && s->now - quiet_from(s) >= r->silence;
+    return r->enabled && (s->mirror.self || r->active) && tri_session_silence(s) >= r->silence;
 }
 
 bool tri_rejoin_is_due(const tri_session *s) {

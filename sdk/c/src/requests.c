@@ -38,12 +38,16 @@ int32_t tri_request(tri_session *s, tri_ask *ask, enum tri_role role) {
     return enqueue(s, ask, role);
 }
 
+bool tri_request_is_joining(const tri_session *s) {
+    const tri_item *latest = s->requests.asked.last;
+    return latest && latest->role == ROLE_JOIN;
+}
+
 bool tri_request_may_go(const tri_session *s) {
     const tri_item *item = s->requests.waiting.first;
     const tri_item *write = s->outbox.writes.first;
     if (!item || item->sent) return item != NULL;
-    const tri_item *latest = s->requests.asked.last;
-    if (latest && latest->role == ROLE_JOIN) return false;
+    if (tri_request_is_joining(s)) return false;
     if (!s->connected) {
         size_t asked = 0;
         for (const tri_item *other = s->requests.asked.first; other; other = other->next) asked++;

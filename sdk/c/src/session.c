@@ -3,6 +3,7 @@
 #include <sodium.h>
 
 #define HELLO_INTERVAL (200 * MILLISECOND)
+#define HELLO_JITTER (100 * MILLISECOND) /* around it, so that a restarted relay's clients do not all call at once */
 #define DOUBT (250 * MILLISECOND)
 #define LINGER (1500 * MILLISECOND)
 
@@ -35,6 +36,7 @@ static void reset_connection(tri_session *s) {
     s->limits = default_limits;
     s->bytes_sent = s->bytes_received = s->dropped = 0;
     memset(&s->received, 0, sizeof s->received);
+    memset(&s->carry, 0, sizeof s->carry);
     tri_inbound_clear(s);
     tri_flight_clear(&s->flight);
     tri_flight_init(&s->flight, &s->allocator, s->now, s->limits.upload_rate);
@@ -71,6 +73,7 @@ void tri_session_free(tri_session *s) {
     tri_rejoin_free(s);
     tri_told_release(s->redirect);
     tri_release(&s->allocator, s->identity);
+    sodium_memzero(s->carry.pass, sizeof s->carry.pass);
     sodium_memzero(&s->keys, sizeof s->keys);
     sodium_memzero(&s->handshake, sizeof s->handshake);
 }
@@ -83,11 +86,9 @@ static void copy_text(char *to, size_t capacity, tri_reader text) {
     to[size] = 0;
 }
 
-static tri_reader text_of(const char *text) { return reader_of((const uint8_t *)text, strlen(text)); }
-
 void tri_end_with(tri_session *s, tri_reader reason, tri_reader detail) {
     if (s->phase == PHASE_ENDED) return;
-    s->farewell = s->keyed;
+    s->farewell = s->phase == PHASE_LIVE || s->phase == PHASE_REDIRECTED;
     s->phase = PHASE_ENDED;
     copy_text(s->reason, sizeof s->reason, reason);
     copy_text(s->detail, sizeof s->detail, detail);
@@ -105,13 +106,38 @@ void *tri_need(tri_session *s, size_t size) {
 
 bool tri_session_is_closing(const tri_session *s) { return s->phase == PHASE_ENDED || s->close_by; }
 
+tri_time tri_session_silence(const tri_session *s) { return s->now - MAX(s->heard_at, s->quiet_from); }
+
+void tri_session_paused(tri_session *s, tri_time pause) {
+    s->quiet_from = MAX(s->heard_at, s->quiet_from) + pause;
+    s->rejoin.give_up_at += pause;
+    if (s->unanswered_since) s->unanswered_since += pause;
+}
+
+/* A relay's word for another's key replaces the user's pin. Without one, that pin holds. */
+bool tri_session_read_target(const tri_session *s, const tri_told *told, tri_address *target) {
+    if (!tri_address_parse(told->address, strlen(told->address), target)) return false;
+    if (told->relay_key.size && told->relay_key.size != KEY_SIZE) return false;
+    if (told->relay_key.size) memcpy(target->pin, told->relay_key.data, KEY_SIZE);
+    else if (!target->pinned) memcpy(target->pin, s->origin.pin, KEY_SIZE);
+    target->pinned |= told->relay_key.size || s->origin.pinned;
+    return true;
+}
+
+/* Knuth's linear congruential generator, seeded by the hello, so that a transcript replays alike. */
+tri_time tri_jitter(tri_session *s, tri_time span) {
+    s->jitter = s->jitter * 6364136223846793005U + 1442695040888963407U;
+    return (tri_time)(s->jitter >> 33) % span;
+}
+
 void tri_session_close(tri_session *s) {
-    if (s->phase != PHASE_LIVE) tri_end(s, "left", "");
+    if (s->phase != PHASE_LIVE && !is_carrying_on(s)) tri_end(s, "left", "");
     if (!s->close_by) s->close_by = s->now + LINGER;
 }
 
 void tri_session_begin(tri_session *s, const uint8_t secret[KEY_SIZE], uint32_t features) {
     tri_handshake_begin(&s->handshake, secret, features);
+    s->jitter = tri_handshake_seed(&s->handshake);
     s->phase = PHASE_HANDSHAKE;
     s->hello_at = s->now;
     s->doubt_at = 0;
@@ -144,22 +170,37 @@ static void doubt(tri_session *s, tri_reader reason, const char *detail) {
     copy_text(s->detail, sizeof s->detail, text_of(detail));
 }
 
+static void go_live(tri_session *s, const tri_keys *keys) {
+    /* A welcome is no sign of the room's life, so the silence of a client that carries on goes on. */
+    if (is_carrying_on(s)) tri_carry_welcomed(s);
+    else s->heard_at = s->now;
+    if (s->hellos == 1 && s->timely) tri_flight_sample(&s->flight, s->now, s->now - s->hello_sent_at);
+    sodium_memzero(s->handshake.secret, KEY_SIZE);
+    s->keys = *keys;
+    s->phase = PHASE_LIVE;
+    s->keyed = true;
+    s->timing.next_at = s->now;
+}
+
+void tri_session_welcomed(tri_session *s, const tri_keys *keys) {
+    if (s->target.pinned && sodium_memcmp(s->target.pin, keys->relay, KEY_SIZE) != 0)
+        doubt(s, text_of("wrong_key"), "the relay's key is not the one in the address");
+    else if (is_carrying_on(s) && !(keys->features & FEATURE_CARRY_ON))
+        tri_end(s, s->carry.cause, "the relay is of a release that cannot go on with a room");
+    else
+        go_live(s, keys);
+}
+
 static void receive_handshake(tri_session *s, tri_reader datagram) {
     tri_reader reason;
+    tri_keys keys;
     if (tri_handshake_retry(&s->handshake, datagram)) {
         s->hello_at = s->now;
     } else if (tri_handshake_refusal(&s->handshake, datagram, &reason)) {
         doubt(s, reason, "the relay refused the handshake");
-    } else if (tri_handshake_welcome(&s->handshake, datagram, &s->keys)) {
-        if (s->target.pinned && sodium_memcmp(s->target.pin, s->keys.relay, KEY_SIZE) != 0) {
-            doubt(s, text_of("wrong_key"), "the relay's key is not the one in the address");
-            return;
-        }
-        if (s->hellos == 1 && s->timely) tri_flight_sample(&s->flight, s->now, s->now - (s->hello_at - HELLO_INTERVAL));
-        sodium_memzero(s->handshake.secret, KEY_SIZE);
-        s->phase = PHASE_LIVE;
-        s->keyed = true;
-        s->heard_at = s->timing.next_at = s->now;
+    } else if (tri_handshake_welcome(&s->handshake, datagram, &keys)) {
+        tri_session_welcomed(s, &keys);
+        sodium_memzero(&keys, sizeof keys);
     }
 }
 
@@ -171,7 +212,7 @@ void tri_session_receive(tri_session *s, uint8_t *datagram, size_t size) {
     } else if (s->phase != PHASE_LIVE) {
         return;
     } else if (size == 1 + sizeof s->keys.reset_token && datagram[0] == TYPE_RESET) {
-        if (sodium_memcmp(datagram + 1, s->keys.reset_token, size - 1) != 0) return;
+        if (sodium_memcmp(datagram + 1, s->keys.reset_token, size - 1) != 0 || tri_carry_reset(s)) return;
         tri_end(s, "reset", "the relay no longer knows this session");
         s->farewell = false;
     } else if (tri_packet_open(&s->keys, &s->received, datagram, size, &number, &plaintext)) {
@@ -182,20 +223,27 @@ void tri_session_receive(tri_session *s, uint8_t *datagram, size_t size) {
 
 static void flush_handshake(tri_session *s) {
     if (s->doubt_at && s->now >= s->doubt_at) {
-        tri_end(s, s->reason, s->detail);
+        if (is_carrying_on(s)) tri_carry_retry(s);
+        else tri_end(s, s->reason, s->detail);
     } else if (s->now >= s->hello_at) {
-        s->hello_at = s->now + HELLO_INTERVAL;
+        s->hello_sent_at = s->now;
+        s->hello_at = s->now + HELLO_INTERVAL - HELLO_JITTER / 2 + tri_jitter(s, HELLO_JITTER);
         s->hellos++;
         s->transmit(s->context, s->handshake.hello, HELLO_SIZE);
     }
 }
 
-static void check_end(tri_session *s) {
+/* A client that is carrying on waits even with nothing to send, since only its relay can free its seat. */
+static void check_close(tri_session *s) {
     bool settled = tri_outbox_is_empty(s) && !s->requests.waiting.first && s->flight.first_unit == s->flight.next_unit;
+    bool late = s->now >= s->close_by;
+    if (settled && (late || !is_carrying_on(s))) tri_end(s, "left", "");
+    else if (late) tri_end(s, "timeout", "the relay did not take all that was sent");
+}
+
+static void check_timeout(tri_session *s) {
     bool silent = s->now - s->heard_at >= s->limits.timeout_ms * MILLISECOND || tri_rejoin_is_silent(s);
-    if (s->close_by && settled) tri_end(s, "left", "");
-    else if (s->close_by && s->now >= s->close_by) tri_end(s, "timeout", "the relay did not take all that was sent");
-    else if (silent) tri_end(s, "timeout", "the relay fell silent");
+    if (silent) tri_end(s, "timeout", "the relay fell silent");
     else if (s->flight.next_packet - s->flight.acknowledged >= MAX_UNACKNOWLEDGED)
         tri_end(s, "timeout", "the relay acknowledges nothing");
 }
@@ -209,6 +257,7 @@ static void flush_live(tri_session *s) {
     /* If the announcement is lost, nothing is in flight any more and the relay still knows the old window. */
     bool probe = window != s->window || (window != s->flight.known_window && !s->flight.in_flight);
     s->window = window;
+    tri_carry_flush(s);
     if (s->respond) {
         uint8_t response[1 + sizeof s->challenge] = {SIGNAL_RESPONSE};
         memcpy(response + 1, s->challenge, sizeof s->challenge);
@@ -251,8 +300,10 @@ static void say_farewell(tri_session *s) {
 
 void tri_session_flush(tri_session *s) {
     s->draft.acknowledged = false;
+    if (s->close_by) check_close(s);
+    if (s->phase == PHASE_LIVE && !is_carrying_on(s)) check_timeout(s);
+    tri_carry_check(s);
     if (s->phase == PHASE_HANDSHAKE) flush_handshake(s);
-    if (s->phase == PHASE_LIVE) check_end(s);
     if (s->phase == PHASE_LIVE) flush_live(s);
     if (s->farewell) say_farewell(s);
 }

@@ -16,6 +16,7 @@ enum tri_phase {
     PHASE_HANDSHAKE,
     PHASE_LIVE,
     PHASE_REDIRECTED, /* to `target`, after a flush that closes the old session */
+    PHASE_INTERRUPTED, /* the streams are to carry on at `target`; the old session gets no close */
     PHASE_ENDED
 };
 
@@ -77,6 +78,7 @@ typedef struct {
     tri_partial *reliable, *unreliable;
     size_t reliable_bytes, unreliable_bytes;
     uint64_t epoch; /* the first packet whose unreliable frames count */
+    uint64_t earlier; /* packets of the sessions before this one, which the mirror counts too */
     unsigned unacknowledged;
     tri_time ack_due;
 } tri_inbound;
@@ -103,6 +105,7 @@ typedef struct {
         tri_time rtt, offset;
     } samples[8];
     size_t sample_count;
+    bool samples_are_old; /* they are of an earlier session, and serve until there is a new one */
     tri_time offset, latest; /* the room time less now; the latest reading */
 } tri_timing;
 
@@ -142,8 +145,21 @@ typedef struct {
     bool seat_is_gone;
     uint32_t request; /* the client's own join, or 0 */
     tri_time give_up_at;
-    tri_time quiet_from; /* silence counts from here or from the latest packet, whichever is later */
 } tri_rejoin;
+
+typedef struct {
+    char pass[MAX_PASS + 1];
+    uint32_t attempt, since;
+    bool ahead_of_joined; /* the seat of the next joined may have accepted an attempt already */
+    uint64_t count;       /* of accepted attempts */
+
+    const char *cause;             /* the reason to end with; NULL but from a loss until a relay accepts the client */
+    tri_address home, home_origin; /* where the room was last said to be, and the user's address that led there */
+    size_t turn;                   /* among the user's addresses */
+    unsigned moves;                /* answers of moved in a row */
+    tri_time pause;                /* before the next dial */
+    tri_time signal_at, answer_by, give_up_at;
+} tri_carry;
 
 typedef struct {
     uint8_t data[MAX_DATAGRAM + 2]; /* the last frame's length is taken out before sealing */
@@ -165,6 +181,8 @@ typedef struct {
     uint8_t *identity; /* the text and the data of connect */
     tri_ask connect;
     size_t send_queue;
+    tri_address addresses[MAX_ADDRESSES];
+    size_t address_count;
     tri_address target, origin; /* origin is the user's own address */
     unsigned redirects;
     bool announced; /* the game is told once that it is connected */
@@ -173,9 +191,12 @@ typedef struct {
     tri_handshake handshake;
     tri_time hello_at, doubt_at; /* when to repeat the hello; when to believe `reason`, or 0 */
     unsigned hellos;
+    tri_time hello_sent_at;
+    uint64_t jitter; /* the state of tri_jitter */
     tri_keys keys;
     bool keyed, connected, astray, farewell, respond;
     tri_time heard_at, unanswered_since, close_by; /* the last two are 0 for none */
+    tri_time quiet_from; /* silence counts from here or from the latest packet, whichever is later */
     uint8_t challenge[8];
     uint16_t window;
     char reason[65], detail[257];
@@ -193,21 +214,30 @@ typedef struct {
     tri_events events;
     tri_view view; /* only the game's own calls change it, so its pointers are safe from the keepalive thread */
     tri_rejoin rejoin;
+    tri_carry carry;
 } tri_session;
 
 static inline uint64_t state_id(uint32_t origin, uint32_t key) { return (uint64_t)origin << 32 | key; }
 static inline bool relay_has_seats(const tri_session *s) { return s->keys.features & FEATURE_SEATS; }
+static inline bool is_carrying_on(const tri_session *s) { return s->carry.cause && s->phase != PHASE_ENDED; }
+/* The number of a packet among those of all the sessions that the streams have had. */
+static inline uint64_t packet_rank(const tri_session *s, uint64_t number) { return s->inbound.earlier + number; }
 
 /* session.c: the life of a session. `now` is always above 0. */
 int tri_session_init(tri_session *s, const tr_config *config); /* s is zeroed; call tri_session_free either way */
 void tri_session_free(tri_session *s);
 void tri_session_begin(tri_session *s, const uint8_t secret[KEY_SIZE], uint32_t features);
+void tri_session_welcomed(tri_session *s, const tri_keys *keys); /* for an authentic welcome */
 void tri_session_receive(tri_session *s, uint8_t *datagram, size_t size);
 void tri_session_flush(tri_session *s);
 void tri_session_moved(tri_session *s, bool new_address);
 void tri_session_close(tri_session *s);
 void tri_session_restart(tri_session *s); /* for another relay, after the flush that closes the session */
 bool tri_session_is_closing(const tri_session *s);
+void tri_session_paused(tri_session *s, tri_time pause); /* the game did not poll, which is not the relay's silence */
+tri_time tri_session_silence(const tri_session *s);
+bool tri_session_read_target(const tri_session *s, const tri_told *told, tri_address *target); /* false if malformed */
+tri_time tri_jitter(tri_session *s, tri_time span); /* from 0 up to span; not for secrets */
 void tri_end(tri_session *s, const char *reason, const char *detail);
 void tri_end_with(tri_session *s, tri_reader reason, tri_reader detail);
 void tri_malformed(tri_session *s, const char *what);
@@ -217,6 +247,7 @@ void *tri_need(tri_session *s, size_t size); /* ends the session if there is no 
 /* inbound.c: the plaintext of packets, and the order of units. */
 void tri_inbound_packet(tri_session *s, uint8_t flags, uint64_t number, tri_reader plaintext);
 void tri_inbound_body(tri_session *s, uint8_t kind, bool reliable, uint64_t packet, tri_reader body);
+void tri_inbound_renew(tri_session *s); /* forgets the packets, and keeps the units */
 void tri_inbound_clear(tri_session *s);
 
 /* reassembly.c */
@@ -258,10 +289,22 @@ void tri_rejoin_observe(tri_session *s, uint32_t type, const tri_told *told);
 void tri_rejoin_joined(tri_session *s, const tri_item *request); /* request may be NULL */
 void tri_rejoin_ask(tri_session *s);                             /* once connected */
 void tri_rejoin_refused(tri_session *s, const tri_told *reply);
-void tri_rejoin_paused(tri_session *s, tri_time pause);
 bool tri_rejoin_is_silent(const tri_session *s);
 bool tri_rejoin_is_due(const tri_session *s); /* whether the session has ended, and another is to follow */
 void tri_rejoin_restart(tri_session *s);
+
+/* carry.c: the streams go on in a new session when the room outlives its relay's process. */
+void tri_carry_joined(tri_session *s, const char *pass);
+void tri_carry_moved(tri_session *s, tri_reader payload);
+bool tri_carry_reset(tri_session *s); /* false if the client cannot carry on */
+void tri_carry_check(tri_session *s); /* for silence, and for the time limits */
+void tri_carry_flush(tri_session *s);
+/* Only while the client is carrying on: the outcomes of a try. */
+void tri_carry_welcomed(tri_session *s);
+void tri_carry_accepted(tri_session *s);
+void tri_carry_closed(tri_session *s, tri_reader reason);
+void tri_carry_retry(tri_session *s);
+void tri_carry_unanswered(tri_session *s);
 
 /* timing.c: pings, echoes and the room's clock. */
 void tri_timing_flush(tri_session *s);
@@ -269,6 +312,7 @@ void tri_timing_pong(tri_session *s, tri_reader payload, bool current);
 int32_t tri_timing_echo(tri_session *s, uint32_t size);
 void tri_timing_fail_echoes(tri_session *s, const char *reason);
 void tri_timing_joined(tri_session *s, uint64_t room_time);
+void tri_timing_renew(tri_session *s);
 void tri_timing_read(tri_session *s, tr_clock *clock);
 
 /* draft.c: packets under construction. */
@@ -299,6 +343,7 @@ tri_item *tri_queue_pop(tri_queue *queue);
 int32_t tri_request(tri_session *s, tri_ask *ask, enum tri_role role);
 uint32_t tri_request_id(tri_session *s);
 bool tri_request_may_go(const tri_session *s);
+bool tri_request_is_joining(const tri_session *s); /* a join is sent, and not answered */
 tri_item *tri_request_answered(tri_session *s, uint32_t id);           /* the caller releases it; NULL if none */
 tri_told *tri_request_recall(tri_session *s, const tri_item *request); /* NULL if it ended */
 void tri_requests_refuse_unsupported(tri_session *s);

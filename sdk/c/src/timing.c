@@ -58,6 +58,8 @@ static tri_ping *close_ping(tri_ping *pings, size_t count, uint32_t token) {
 }
 
 static void take_sample(tri_timing *t, tri_time rtt, tri_time offset) {
+    if (t->samples_are_old) t->sample_count = 0;
+    t->samples_are_old = false;
     size_t at = t->sample_count++ % COUNT(t->samples);
     t->samples[at].rtt = rtt;
     t->samples[at].offset = offset;
@@ -88,6 +90,11 @@ void tri_timing_joined(tri_session *s, uint64_t room_time) {
     s->timing.sample_count = 0;
     s->timing.latest = 0;
     s->timing.offset = (tri_time)MIN(room_time, MOST_ROOM_TIME) + s->flight.rtt / 2 - s->now;
+}
+
+void tri_timing_renew(tri_session *s) {
+    s->timing.samples_are_old = true;
+    for (size_t i = 0; i < COUNT(s->timing.echoes); i++) s->timing.echoes[i].sent = false;
 }
 
 void tri_timing_read(tri_session *s, tr_clock *clock) {

@@ -13,6 +13,7 @@ endfunction()
 
 add_transcript_program(golden_test)
 add_transcript_program(rejoin_test)
+add_transcript_program(carry_test)
 if(TICKRELAY_FUZZ)
   add_transcript_program(fuzz)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)

@@ -23,6 +23,19 @@ static void write_packets(FILE *file, const golden_line *last) {
     }
 }
 
+static void write_frames(FILE *file, uint8_t flags, const char *frames) {
+    const uint8_t head[] = {flags, 0, (uint8_t)strlen(frames), 0};
+    CHECK(fwrite(head, sizeof head, 1, file) && fputs(frames, file) >= 0);
+}
+
+/* A restart, a relay that is not ready, a move, and then one that accepts the client. */
+static void write_carrying_on(FILE *file) {
+    write_frames(file, STEER_SEND, "\x46\x07\x81\xa4" "pass\xa1p");
+    write_frames(file, 0, "\x46\x05\x09try_again");
+    write_frames(file, 0, "\x46\x07\x83\xa4" "pass\xa1q\xa7" "address\xa3" "b:1\xa9relay_key\xc4\x20" "0123456789abcdef0123456789abcdef");
+    write_steering(file, STEER_SEND);
+}
+
 /* After one silence the client that rejoins gets its seat back, and after another it is refused. */
 static void write_seed(const char *directory, int transcript, const golden_line *last) {
     char path[4096];
@@ -31,6 +44,7 @@ static void write_seed(const char *directory, int transcript, const golden_line 
     CHECK(file && fputc(transcript, file) == transcript && fputc(0, file) == 0);
     write_packets(file, last);
     write_steering(file, STEER_SEND | STEER_ANSWER);
+    write_carrying_on(file);
     write_steering(file, STEER_SILENCE);
     write_packets(file, last);
     write_steering(file, STEER_SILENCE);
@@ -61,6 +75,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     golden_use(read_u8(&input) % GOLDEN_FILES);
     replay *r = replay_begin(read_u8(&input));
     tri_session *s = &r->session;
+    s->address_count = tri_address_parse_list("a,b", s->addresses);
+    s->target = s->origin = s->addresses[0];
     replay_receive(r, golden_find("welcome"));
     for (uint64_t number = 0; input.left && s->phase == PHASE_LIVE;) {
         uint8_t flags = read_u8(&input);
@@ -78,6 +94,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         bool reads = !(flags & STEER_UNREAD) && !tri_rejoin_is_due(s);
         for (const tr_event *event; reads && (event = tri_event_next(s));) describe_event(event);
         number = step < 0xf0 ? s->received.next + (uint64_t)step : number - MIN(number, (uint64_t)(0x100 - step));
+        if (s->phase == PHASE_INTERRUPTED) {
+            replay_dial(r);
+            replay_welcome(r, OWN_FEATURES);
+            number = 0;
+        }
         if (tri_rejoin_is_due(s)) {
             replay_redial(r);
             number = 0;

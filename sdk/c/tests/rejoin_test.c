@@ -1,51 +1,19 @@
 /* TR_AUTO_REJOIN in virtual time, against the transcript with seats. */
-#include <sodium.h>
-
 #include "transcript.h"
 
-static void read_events(replay *r) {
-    while (tri_event_next(&r->session)) continue;
-}
-
-static void receive_packet(replay *r, uint64_t number) {
-    for (const golden_line *line = golden_lines(); *line->kind; line++)
-        if (line_is(line, "down") && line->number == number) replay_receive(r, line);
-}
-
-static void accept_connect(replay *r) { receive_packet(r, 0); }
-static void accept_join(replay *r) { receive_packet(r, 1); }
+static void accept_connect(replay *r) { replay_receive_packet(r, 0); }
+static void accept_join(replay *r) { replay_receive_packet(r, 1); }
 
 static void refuse_join(replay *r, const char *reason) { replay_reply(r, r->session.rejoin.request, reason); }
 
-static void wait_for(replay *r, tri_time time) {
-    r->session.now += time;
-    tri_session_flush(&r->session);
-}
-
-static bool holds(const uint8_t *bytes, size_t size, const char *text) {
-    for (size_t at = 0; at + strlen(text) <= size; at++)
-        if (memcmp(bytes + at, text, strlen(text)) == 0) return true;
-    return false;
-}
-
-/* Whether the plaintext of the latest packet holds the text. */
-static bool has_sent(const replay *r, const char *text) {
-    uint8_t plaintext[MAX_DATAGRAM];
-    uint8_t nonce[crypto_aead_chacha20poly1305_ietf_NPUBBYTES] = {0};
-    unsigned long long size = 0;
-    tri_writer number = writer_of(nonce + sizeof nonce - sizeof(uint64_t), sizeof(uint64_t));
-    write_le(&number, r->session.flight.next_packet - 1, sizeof(uint64_t));
-    CHECK(crypto_aead_chacha20poly1305_ietf_decrypt(plaintext, &size, NULL, r->sent + UP_HEADER, r->sent_size - UP_HEADER, r->sent,
-                                                    UP_HEADER, nonce, r->session.keys.send) == 0);
-    return holds(plaintext, (size_t)size, text);
-}
+static bool has_sent(const replay *r, const char *text) { return packet_holds(replay_latest_packet(r), text); }
 
 static replay *enter_room(size_t failing) {
     replay *r = replay_begin(failing);
     replay_receive(r, golden_find("welcome"));
     accept_connect(r);
     accept_join(r);
-    read_events(r);
+    replay_read_events(r);
     return r;
 }
 
@@ -87,7 +55,7 @@ static void test_other_ends_are_final(void) {
 static void test_a_leave_is_final(void) {
     replay *r = enter_room(0);
     tri_request(&r->session, &(tri_ask){.op = "leave"}, ROLE_LEAVE);
-    wait_for(r, 5 * SECOND);
+    replay_wait(r, 5 * SECOND);
     CHECK(!tri_rejoin_is_due(&r->session));
     check_text(replay_next_event(r), "closed timeout");
     replay_end(r);
@@ -97,17 +65,17 @@ static void test_a_close_that_times_out_gives_up_the_seat(void) {
     replay *r = enter_room(0);
     replay_send(r);
     tri_session_close(&r->session);
-    wait_for(r, 2 * SECOND);
+    replay_wait(r, 2 * SECOND);
     CHECK(has_sent(r, "left") && !tri_rejoin_is_due(&r->session));
     replay_end(r);
 }
 
 static void test_a_pause_is_not_silence(void) {
     replay *r = enter_room(0);
-    tri_rejoin_paused(&r->session, 10 * SECOND);
-    wait_for(r, 15 * SECOND - 1);
+    tri_session_paused(&r->session, 10 * SECOND);
+    replay_wait(r, 15 * SECOND - 1);
     CHECK(r->session.phase == PHASE_LIVE);
-    wait_for(r, 1);
+    replay_wait(r, 1);
     CHECK(tri_rejoin_is_due(&r->session));
     replay_end(r);
 }
@@ -145,11 +113,11 @@ static void test_passing_refusals_are_retried_for_a_minute(void) {
 /* Returns whether the failing allocation was reached. */
 static bool test_failed_allocation(size_t failing) {
     replay *r = enter_room(failing);
-    wait_for(r, 5 * SECOND);
+    replay_wait(r, 5 * SECOND);
     if (tri_rejoin_is_due(&r->session)) replay_redial(r);
     accept_connect(r);
     refuse_join(r, "seat_not_found");
-    read_events(r);
+    replay_read_events(r);
     bool reached = r->allocations >= failing;
     CHECK(r->session.events.closed_read == reached);
     if (reached) check_text(r->session.reason, "out_of_memory");

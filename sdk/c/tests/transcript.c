@@ -70,11 +70,25 @@ static void release(void *context, void *memory) {
     free(memory);
 }
 
+static void open_packet(replay *r, const uint8_t *datagram, size_t size) {
+    uint64_t number = r->session.flight.next_packet - 1;
+    uint8_t nonce[crypto_aead_chacha20poly1305_ietf_NPUBBYTES] = {0};
+    tri_writer w = writer_of(nonce + sizeof nonce - sizeof number, sizeof number);
+    write_le(&w, number, sizeof number);
+    sent_packet *packet = &r->packets[number % COUNT(r->packets)];
+    packet->flags = datagram[0];
+    packet->size = size - UP_HEADER - TAG_SIZE;
+    CHECK(crypto_aead_chacha20poly1305_ietf_decrypt(packet->plaintext, NULL, NULL, datagram + UP_HEADER, size - UP_HEADER, datagram,
+                                                    UP_HEADER, nonce, r->session.keys.send) == 0);
+}
+
 static void transmit(void *context, const uint8_t *datagram, size_t size) {
     replay *r = context;
     CHECK(size <= MAX_DATAGRAM);
     memcpy(r->sent, datagram, size);
     r->sent_size = size;
+    r->sent_count++;
+    if (!(datagram[0] & FLAG_LONG)) open_packet(r, datagram, size);
 }
 
 replay *replay_begin(size_t failing) {
@@ -100,6 +114,44 @@ void replay_receive(replay *r, const golden_line *line) {
     memcpy(datagram, line->bytes, line->size);
     r->session.now += MILLISECOND;
     tri_session_receive(&r->session, datagram, line->size);
+    tri_session_flush(&r->session);
+}
+
+void replay_receive_packet(replay *r, uint64_t number) {
+    for (const golden_line *line = golden_lines(); *line->kind; line++)
+        if (line_is(line, "down") && line->number == number) replay_receive(r, line);
+}
+
+void replay_wait(replay *r, tri_time time) {
+    r->session.now += time;
+    tri_session_flush(&r->session);
+}
+
+void replay_read_events(replay *r) {
+    while (tri_event_next(&r->session)) continue;
+}
+
+const sent_packet *replay_latest_packet(const replay *r) { return &r->packets[(r->session.flight.next_packet - 1) % COUNT(r->packets)]; }
+
+bool packet_holds(const sent_packet *packet, const char *text) {
+    for (size_t at = 0; at + strlen(text) <= packet->size; at++)
+        if (memcmp(packet->plaintext + at, text, strlen(text)) == 0) return true;
+    return false;
+}
+
+void replay_dial(replay *r) {
+    CHECK(r->session.phase == PHASE_INTERRUPTED);
+    r->session.now += r->session.carry.pause;
+    tri_session_begin(&r->session, golden_find("client_secret")->bytes, files[in_use].features);
+    tri_session_flush(&r->session);
+}
+
+void replay_welcome(replay *r, uint32_t features) {
+    tri_keys keys = r->session.keys;
+    keys.send[0]++;
+    keys.features = features;
+    if (r->session.target.pinned) memcpy(keys.relay, r->session.target.pin, KEY_SIZE);
+    if (r->session.phase == PHASE_HANDSHAKE) tri_session_welcomed(&r->session, &keys);
     tri_session_flush(&r->session);
 }
 

@@ -13,9 +13,16 @@ typedef struct {
 } golden_line;
 
 typedef struct {
+    uint8_t flags;
+    uint8_t plaintext[MAX_DATAGRAM];
+    size_t size;
+} sent_packet;
+
+typedef struct {
     tri_session session;
     uint8_t sent[MAX_DATAGRAM];
-    size_t sent_size;
+    size_t sent_size, sent_count;
+    sent_packet packets[16]; /* the latest, by their numbers */
     size_t allocations, failing; /* the allocation with this number fails */
 } replay;
 
@@ -33,6 +40,14 @@ void check_text(const char *got, const char *want);
 /* Returns a session that has sent its hello, or has ended for lack of memory. */
 replay *replay_begin(size_t failing);
 void replay_receive(replay *r, const golden_line *line);
+void replay_receive_packet(replay *r, uint64_t number); /* the transcript's */
+void replay_wait(replay *r, tri_time time);
+void replay_read_events(replay *r);
+const sent_packet *replay_latest_packet(const replay *r);
+bool packet_holds(const sent_packet *packet, const char *text);
+/* Does the link's part of carrying on: up to the hello, and then the welcome of a relay with these features. */
+void replay_dial(replay *r);
+void replay_welcome(replay *r, uint32_t features);
 /* Does the link's part of a rejoin, up to the welcome. Requests are numbered afresh, so the packets fit again. */
 void replay_redial(replay *r);
 /* Answers a request as a relay would; with "" for success. */

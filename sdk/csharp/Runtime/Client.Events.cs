@@ -57,7 +57,11 @@ namespace Tickrelay
             }
         }
 
-        static RelayException Why(Native.Event* e) => new RelayException(Marshaller.Read(e->Reason), Marshaller.Read(e->Detail)) { Member = e->Member };
+        static RelayException Why(Native.Event* e) => new RelayException(Marshaller.Read(e->Reason), Marshaller.Read(e->Detail))
+        {
+            Member = e->Member,
+            Deadline = e->DeadlineMs == 0 ? (TimeSpan?)null : TimeSpan.FromMilliseconds(e->DeadlineMs),
+        };
 
         void Raise(Native.Event* e)
         {

@@ -123,7 +123,7 @@ namespace Tickrelay
             public int Request;
             public uint RttUs;
             public IntPtr Seat;
-            public uint Rejoined;
+            public uint Rejoined, DeadlineMs;
         }
 
         internal struct Clock
@@ -137,7 +137,7 @@ namespace Tickrelay
             public uint Size, RttUs, JitterUs;
             public float Loss, ReceiveLoss;
             public uint UploadRate, DownloadRate, SendBudget;
-            public long BytesSent, BytesReceived, SendQueue, ReceiveQueue, Resends, Dropped;
+            public long BytesSent, BytesReceived, SendQueue, ReceiveQueue, Resends, Dropped, CarriedOn;
         }
 
         internal struct Limits

@@ -50,6 +50,8 @@ namespace Tickrelay
         public long Resends => Raw.Resends;
         /// <summary>Unreliable messages and state values that went stale in the client.</summary>
         public long Dropped => Raw.Dropped;
+        /// <summary>Times that the client has followed its room through a restart or a move.</summary>
+        public long CarriedOn => Raw.CarriedOn;
     }
 
     /// <summary>The relay's limits, or the defaults until it has accepted the client.</summary>

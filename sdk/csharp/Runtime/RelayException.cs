@@ -20,6 +20,9 @@ namespace Tickrelay
         /// <summary>The member that a notice is about, such as the host for "undelivered"; or 0.</summary>
         public int Member { get; internal set; }
 
+        /// <summary>Of a "draining" notice: the time from when it was raised until the room ends, or null if there is no limit.</summary>
+        public TimeSpan? Deadline { get; internal set; }
+
         internal static int Check(int result)
         {
             if (result < 0) throw new RelayException(Marshaller.Read(Native.tr_result_name(result)), "");
