@@ -9,6 +9,8 @@ services:
     environment:
       TICKRELAY_ADMIN: ":7780"
       TICKRELAY_ADMIN_TOKEN: "${TICKRELAY_ADMIN_TOKEN:?set it, for example to the output of openssl rand -hex 24}"
+      # With this, a restart or a new image keeps the running games.
+      TICKRELAY_ROOMS_FILE: /data/rooms
       TICKRELAY_DRAIN_TIMEOUT: 10m
     ports:
       - "7777:7777/udp"
@@ -18,7 +20,7 @@ services:
     healthcheck:
       test: ["CMD", "/usr/local/bin/tickrelay", "admin", "ready"]
       interval: 10s
-    # Longer than the drain, or Docker kills the games that it is waiting for.
+    # Longer than the drain, for which the relay waits if it cannot save its rooms.
     stop_grace_period: 10m30s
     restart: unless-stopped
     read_only: true

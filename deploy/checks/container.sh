@@ -16,19 +16,21 @@ if ldd "$binary" 2>/dev/null; then
 	fail "the binary is not static"
 fi
 
-key_variable=$(instruction ENV)
+variables=("$(instruction ENV)" "$(sed -n 's/^ *\(TICKRELAY_ROOMS_FILE\): /\1=/p' "$checkout/deploy/compose.yaml")")
 if ((EUID == 0)); then
 	chown "$(instruction USER)" image/data
-	container=(env "$key_variable" chroot --userspec "$(instruction USER)" image "${binary#image}")
+	container=(env "${variables[@]}" chroot --userspec "$(instruction USER)" image "${binary#image}")
 else
-	container=(env "${key_variable/=/=$scratch/image}" "$binary")
+	container=(env "${variables[@]/=/=$scratch/image}" "$binary")
 fi
 export TICKRELAY_LISTEN=127.0.0.1:0 TICKRELAY_ADMIN=127.0.0.1:0 TICKRELAY_ADMIN_TOKEN=check TICKRELAY_DRAIN_TIMEOUT=10m
 start_relay "${container[@]}" "$(instruction CMD | jq -r '.[0]')"
 key=$(printed key)
 TICKRELAY_ADMIN=$(printed admin) "${container[@]}" admin ready
+TICKRELAY_ADMIN=$(printed admin) "${container[@]}" admin create kept
 "$binary" ping "$address"
 stop_relay
 start_relay "${container[@]}" serve
 [[ $(printed key) == "$key" ]] || fail "the key did not survive a restart"
+TICKRELAY_ADMIN=$(printed admin) "${container[@]}" admin members kept || fail "the room did not survive a restart"
 stop_relay

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# systemd accepts the unit and rates it as hardened, and its command makes no system call that the unit forbids.
+# systemd accepts the unit and rates it as hardened, a restart keeps a room, and its command makes no system call that the unit forbids.
 # shellcheck source=deploy/checks/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
@@ -24,9 +24,15 @@ read -ra command <<<"$(setting ExecStart)"
 # The unit grants no capability, and with one the relay would load eBPF.
 unprivileged=()
 if ((EUID == 0)); then unprivileged=(setpriv --bounding-set=-all --inh-caps=-all); fi
-start_relay "${unprivileged[@]}" env "$(setting Environment)" strace -f -qq -o trace "${command[@]}" --listen 127.0.0.1:0 --admin 127.0.0.1:0 --drain-timeout 0s
+mapfile -t environment < <(setting Environment)
+command=("${command[@]}" --listen 127.0.0.1:0 --admin 127.0.0.1:0 --drain-timeout 0s)
+start_relay env "${environment[@]}" "${command[@]}"
+"${command[0]}" admin --addr "$(printed admin)" create kept >/dev/null
+stop_relay
+start_relay "${unprivileged[@]}" env "${environment[@]}" strace -f -qq -o trace "${command[@]}"
 relay_pid=$(awk 'NR == 1 { print $1 }' trace) # not strace itself
 "${command[0]}" loadtest --addr "$address" --bots 16 --duration 1s >/dev/null
+"${command[0]}" admin --addr "$(printed admin)" members kept >/dev/null || fail "the room did not survive a restart"
 curl -fsS --noproxy '*' "$(printed admin)/metrics" >/dev/null
 stop_relay
 

@@ -18,6 +18,8 @@ x-relay: &relay
 
 x-settings: &settings
   TICKRELAY_CLUSTER: nats://nats:4222
+  TICKRELAY_MOVE_ROOMS: "true"
+  # For rooms that no other node takes.
   TICKRELAY_DRAIN_TIMEOUT: 10m
 
 services:
