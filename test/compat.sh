@@ -63,12 +63,15 @@ done
 
 new=$builds/today
 build "$checkout" "$new"
+go build -buildvcs=false -o "$new/nats-server" github.com/nats-io/nats-server/v2
+go test -c -o "$new/crosstest" ./test/crosstest
 for commit in "${releases[@]}"; do
 	echo "compat: against $commit"
 	old=$builds/$commit
 	build "$old/source" "$old"
 	mcs -langversion:7.2 -unsafe -out:"$new/csharp/OldPuppet.exe" sdk/csharp/Runtime/*.cs "$old/source/sdk/csharp/Tests~/Puppet.cs"
 	TICKRELAY_OLD_BUILD=$old TICKRELAY_NEW_BUILD=$new go test -count=1 -failfast -parallel 4 -run '^TestCompat' ./test/crosstest
+	TICKRELAY_OLD_BUILD=$old TICKRELAY_NEW_BUILD=$new test/lossy.sh "$new/crosstest" -test.run '^TestLossy' -test.timeout 5m
 	sdk_tests "$old/source" "$old/source" "$new/tickrelay"
 	sdk_tests "$old/source" "$checkout" "$old/tickrelay"
 done
