@@ -42,6 +42,24 @@ export class Line extends EventTarget {
   }
 }
 
+/** Node 20's own mock of setInterval goes on after a callback has cleared its interval. */
+function mockTimers(t: TestContext): void {
+  interface Interval { next?: ReturnType<typeof setTimeout> }
+  t.mock.timers.enable({ apis: ["setTimeout"] });
+  t.mock.method(globalThis, "setInterval", (callback: () => void, period: number): Interval => {
+    const interval: Interval = {};
+    const arm = (): void => {
+      interval.next = setTimeout(() => {
+        arm();
+        callback();
+      }, period);
+    };
+    arm();
+    return interval;
+  });
+  t.mock.method(globalThis, "clearInterval", (interval?: Interval) => clearTimeout(interval?.next));
+}
+
 /** A client in virtual time, and the connections that it dials. */
 export class Stage {
   readonly client: Client;
@@ -51,7 +69,7 @@ export class Stage {
 
   constructor(private readonly t: TestContext, addresses: string[], config: Config) {
     const dialled = this.#dialled;
-    t.mock.timers.enable({ apis: ["setTimeout", "setInterval"] });
+    mockTimers(t);
     t.mock.method(performance, "now", () => this.#now);
     t.mock.method(Math, "random", () => (this.#seed = (this.#seed * 75) % 65_537) / 65_537);
     class Dialled extends Line {
