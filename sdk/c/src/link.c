@@ -116,7 +116,8 @@ static void plan_carry_turns(tri_link *link) {
     const tri_session *s = &link->session;
     for (size_t i = 0; i < link->endpoints.count; i++) {
         const tri_endpoint *endpoint = &link->endpoints.items[i];
-        if (endpoint->size == link->latest.size && memcmp(&endpoint->address, &link->latest.address, endpoint->size) == 0) link->current = i;
+        size_t size = (size_t)endpoint->size;
+        if (endpoint->size == link->latest.size && memcmp(&endpoint->address, &link->latest.address, size) == 0) link->current = i;
     }
     link->give_up_at = s->now + CARRY_TURN * (tri_time)link->endpoints.count + 4 * s->flight.rtt;
 }
