@@ -14,7 +14,7 @@ type clusterNode struct {
 	pipeline *pipeline
 }
 
-func (s *Server) joinCluster(cluster clusterlink.Directory) (clusterlink.Relay, error) {
+func (s *Server) joinCluster(cluster clusterlink.Mover) (clusterlink.Relay, error) {
 	if s.served.Load() {
 		return nil, engine.ErrLateForCluster
 	}
@@ -22,7 +22,7 @@ func (s *Server) joinCluster(cluster clusterlink.Directory) (clusterlink.Relay, 
 	if err != nil {
 		return nil, err
 	}
-	s.node.mover, _ = cluster.(clusterlink.Mover)
+	s.node.mover = cluster
 	s.node.round = make(chan struct{}, 1)
 	s.node.paused = map[*engine.Room]time.Time{}
 	return clusterNode{clustered, &s.pipeline}, nil

@@ -40,10 +40,7 @@ type movingRoom struct {
 	paused bool
 }
 
-func (r *movingRoom) Describe() clusterlink.Room {
-	entry := r.Entry()
-	return clusterlink.Room{Game: entry.Game, Version: entry.Version, Info: entry.Facts().Info}
-}
+func (r *movingRoom) Describe() clusterlink.Room { return r.Entry().Describe() }
 
 func (r *movingRoom) Closed() bool { return r.Entry().Facts().Closed }
 

@@ -112,12 +112,14 @@ func simulate(t *testing.T, seed uint64) uint64 {
 		s.join(s.add(s.randomLink()), s.rooms[0])
 	}
 	stop := s.every(time.Duration(2+s.random.IntN(10))*time.Millisecond, s.act)
-	for end := s.now + 8*time.Second; outlives && s.now < end; {
-		s.run(time.Duration(s.random.IntN(2500)) * time.Millisecond)
-		s.interrupt()
-	}
-	if !outlives {
-		s.run(8 * time.Second)
+	const playTime = 8 * time.Second
+	if outlives {
+		for end := s.now + playTime; s.now < end; {
+			s.run(time.Duration(s.random.IntN(2500)) * time.Millisecond)
+			s.interrupt()
+		}
+	} else {
+		s.run(playTime)
 	}
 	stop()
 	s.finish()

@@ -59,7 +59,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	m.counter("rooms_file_errors_total", "Rooms files, and single rooms, that could not be saved or restored.", counters.RoomsFileErrors.Load())
 	m.counters("drops_total", "Datagrams, messages and state values that were dropped.", "cause", s.Drops)
 	m.counters("closes_total", "Sessions that ended.", "reason", closesByLabel(s.Closes))
-	moves := &seam.Of(c.server).Counters.Moves
+	moves := &counters.Moves
 	m.counters("room_moves_total", "Rooms that were paused for a move to another node.", "outcome", map[string]uint64{
 		"moved": moves.Moved.Load(), "unconfirmed": moves.Unconfirmed.Load(), "stayed": moves.Stayed.Load(),
 	})

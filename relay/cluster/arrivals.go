@@ -178,6 +178,10 @@ func (t *arrivals) withdraw(senderKey []byte, ticket string) {
 func (t *arrivals) abandon(a *arrival, why string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.abandonLocked(a, why)
+}
+
+func (t *arrivals) abandonLocked(a *arrival, why string) {
 	if a.state != restoring && t.removeLocked(a) {
 		t.abandoned(a, why)
 	}
@@ -203,9 +207,7 @@ func (t *arrivals) abandonAll(why string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, a := range t.byTicket {
-		if a.state != restoring && t.removeLocked(a) {
-			t.abandoned(a, why)
-		}
+		t.abandonLocked(a, why)
 	}
 }
 

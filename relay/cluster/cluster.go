@@ -94,7 +94,7 @@ type Node struct {
 	node *node
 }
 
-// node is the [clusterlink.Directory] of one relay.
+// node is the [clusterlink.Mover] of one relay.
 type node struct {
 	config Config
 	log    zerolog.Logger

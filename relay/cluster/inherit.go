@@ -57,7 +57,7 @@ func (c *claim) takeOver() {
 	})
 }
 
-func (n *node) Reclaim(_ context.Context, describe func() clusterlink.Room) clusterlink.Claim {
+func (n *node) Reclaim(describe func() clusterlink.Room) clusterlink.Claim {
 	c := n.newClaim(describe(), describe)
 	c.granted.Store(true)
 	n.registerRestored(c)

@@ -1,7 +1,6 @@
 package crosstest
 
 import (
-	"bufio"
 	"fmt"
 	"net"
 	"os/exec"
@@ -65,26 +64,7 @@ func startNodes(t *testing.T, port int) (nodes [2]*relayProcess) {
 func (r *relayProcess) start() {
 	r.t.Helper()
 	args := []string{"serve", "--listen", loopback(r.port), "--ws", loopback(r.port), "--admin", loopback(r.port + 1), "--drain-timeout", "5m"}
-	command := exec.CommandContext(r.t.Context(), newProgram(r.t, "tickrelay"), append(args, r.flags...)...)
-	command.Stderr = r.t.Output()
-	output, err := command.StdoutPipe()
-	if err == nil {
-		err = command.Start()
-	}
-	if err != nil {
-		r.t.Fatal(err)
-	}
-	r.t.Cleanup(func() { _ = command.Wait() }) // it has stopped, or the context has killed it
-	r.command, r.webSocket = command, "ws://"+loopback(r.port)
-	for lines := bufio.NewScanner(output); lines.Scan(); {
-		switch label, address, _ := strings.Cut(lines.Text(), " "); label {
-		case "address":
-			r.udp = address
-		case "admin":
-			return
-		}
-	}
-	r.t.Fatalf("%v did not start", command)
+	r.command, r.venue = startServe(r.t, newProgram(r.t, "tickrelay"), append(args, r.flags...), "admin")
 }
 
 func (r *relayProcess) terminate() {

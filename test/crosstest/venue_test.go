@@ -70,10 +70,17 @@ func startRelay(t *testing.T, config relay.Config) *relay.Server {
 	return server
 }
 
-func startRelayProgram(t *testing.T, program string, config relay.Config) (v venue) {
+func startRelayProgram(t *testing.T, program string, config relay.Config) venue {
 	t.Helper()
 	args := append([]string{"serve", "--listen=127.0.0.1:0", "--ws=127.0.0.1:0", "--log-level=error"}, asFlags(config)...)
-	serve := exec.CommandContext(t.Context(), program, args...)
+	_, v := startServe(t, program, args, "websocket")
+	return v
+}
+
+// startServe returns when the program has printed the line with that label.
+func startServe(t *testing.T, program string, args []string, lastLabel string) (serve *exec.Cmd, v venue) {
+	t.Helper()
+	serve = exec.CommandContext(t.Context(), program, args...)
 	serve.Stderr = t.Output()
 	output, err := serve.StdoutPipe()
 	if err != nil {
@@ -82,18 +89,21 @@ func startRelayProgram(t *testing.T, program string, config relay.Config) (v ven
 	if err := serve.Start(); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = serve.Wait() }) // the context has killed it
+	t.Cleanup(func() { _ = serve.Wait() }) // it has stopped, or the context has killed it
 	for lines := bufio.NewScanner(output); lines.Scan(); {
-		switch label, address, _ := strings.Cut(lines.Text(), " "); label {
+		label, address, _ := strings.Cut(lines.Text(), " ")
+		switch label {
 		case "address":
 			v.udp = address
 		case "websocket":
 			v.webSocket = address
-			return v
+		}
+		if label == lastLabel {
+			return serve, v
 		}
 	}
 	t.Fatalf("%v did not start", serve)
-	return v
+	return serve, v
 }
 
 var startOfWord = regexp.MustCompile(`([a-z])([A-Z])`)

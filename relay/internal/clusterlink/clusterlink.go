@@ -54,7 +54,7 @@ type Directory interface {
 	Claim(ctx context.Context, room Room, describe func() Room) (Claim, *Node, error)
 	// Reclaim is Claim for a room that this node has restored from its own file. The claim is not held while
 	// another node has the name or the code, or the directory is unreachable, and is tried again by itself.
-	Reclaim(ctx context.Context, describe func() Room) Claim
+	Reclaim(describe func() Room) Claim
 	// Match returns the other node with the fullest room that fits and seems to have a free seat. A
 	// capacity of 0 stands for any.
 	Match(query index.Query, capacity int) *Node

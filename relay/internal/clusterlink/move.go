@@ -4,6 +4,7 @@ import "context"
 
 // Mover is a [Directory] that also sends rooms to other nodes.
 type Mover interface {
+	Directory
 	// Move sends the room to the node that advertises the address, or with "" to the least loaded that takes it.
 	// It returns that node's address once the room is handed over, and with an error if the node has not confirmed.
 	Move(ctx context.Context, room MovingRoom, address string) (movedTo string, err error)

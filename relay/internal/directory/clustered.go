@@ -137,7 +137,7 @@ func (c *Clustered) Open(ctx context.Context, e *Entry, a *Applicant) (*Entry, e
 func (c *Clustered) claim(ctx context.Context, e *Entry, a *Applicant) error {
 	for {
 		e.setCode(NewCode(c.local.config.Random))
-		claim, holder, err := c.cluster.Claim(ctx, e.describe(), e.describe)
+		claim, holder, err := c.cluster.Claim(ctx, e.Describe(), e.Describe)
 		switch {
 		case errors.Is(err, clusterlink.ErrCodeTaken):
 			continue
@@ -153,7 +153,8 @@ func (c *Clustered) claim(ctx context.Context, e *Entry, a *Applicant) error {
 	}
 }
 
-func (e *Entry) describe() clusterlink.Room {
+// Describe returns what other nodes learn of the room.
+func (e *Entry) Describe() clusterlink.Room {
 	return clusterlink.Room{Game: e.Game, Version: e.Version, AnyVersion: e.takesAnyVersion(), Info: e.Facts().Info}
 }
 

@@ -1,7 +1,6 @@
 package directory
 
 import (
-	"context"
 	"crypto/sha256"
 	"net/netip"
 
@@ -47,7 +46,7 @@ func entryOf(saved *snapshot.Room) *Entry {
 }
 
 // Describe returns what other nodes learn of a saved room.
-func Describe(saved *snapshot.Room) clusterlink.Room { return entryOf(saved).describe() }
+func Describe(saved *snapshot.Room) clusterlink.Room { return entryOf(saved).Describe() }
 
 // RestoreEntry is [Local.NewEntry] for a saved room.
 func (d *Local) RestoreEntry(saved *snapshot.Room, room Room) *Entry {
@@ -80,13 +79,12 @@ func (c *Clustered) Reopen(e *Entry, claim Claimer) error {
 	if taken {
 		return errRoomExists // before a claim is made, whose release could take the other room's with it
 	}
-	if claim != nil {
-		e.claim = claim(e.describe)
-	} else {
-		e.claim = c.cluster.Reclaim(context.Background(), e.describe)
+	if claim == nil {
+		claim = c.cluster.Reclaim
 	}
+	e.claim = claim(e.Describe)
 	err := c.local.Reopen(e, nil)
-	if err != nil && e.claim != nil {
+	if err != nil {
 		e.claim.Release()
 	}
 	return err

@@ -147,7 +147,7 @@ func (c call) welcome(now time.Duration) {
 		s.framed.wire.Admit()
 	}
 	s.tell(now, &welcome, 0)
-	s.tellIfDraining(now)
+	shared.drainEnd.tell(now, s)
 }
 
 // list changes nothing, so the session's later requests need not wait for it. The meter bounds how many are under way.

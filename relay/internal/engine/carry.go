@@ -160,7 +160,7 @@ func (r *Room) carryOn(now time.Duration, reserved *reservation) error {
 		s.framed.noteRoom()
 	}
 	if former.standIn {
-		s.tellIfDraining(now)
+		r.shared.drainEnd.tell(now, s)
 	}
 	s.noteBack(&r.cell)
 	s.appointment().sweepSoon(now)

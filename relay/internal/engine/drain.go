@@ -56,14 +56,15 @@ func (e *Engine) AnnounceDrain(sessions []*Session, deadline time.Duration) {
 	for _, s := range sessions {
 		s.post(func(now time.Duration) {
 			if s.phase == active {
-				s.tellIfDraining(now)
+				e.shared.drainEnd.tell(now, s)
 			}
 		})
 	}
 }
 
-func (s *Session) tellIfDraining(now time.Duration) {
-	if notice := s.shared().drainEnd.notice(now); notice != nil {
+// tell gives the client the notice, if the drain is announced.
+func (d *drainEnd) tell(now time.Duration, s *Session) {
+	if notice := d.notice(now); notice != nil {
 		s.tell(now, notice, 0)
 	}
 }

@@ -44,8 +44,7 @@ func (r *Room) runHook(hook string, call func()) {
 		return
 	}
 	if r.shared.logs.guard(hook, func() error { call(); return nil }) != nil {
-		r.muted = true
-		r.Close(codec.InternalError)
+		r.closeForFailedHook()
 	}
 }
 
@@ -64,11 +63,15 @@ func (r *Room) announce() {
 	})
 }
 
+func (r *Room) closeForFailedHook() {
+	r.muted = true
+	r.Close(codec.InternalError)
+}
+
 func (r *Room) notifyRestored(from *restoration) {
 	from.err = r.shared.logs.guard("OnRestore", func() error { return r.shared.Hooks.OnRestore(r, from.Value) })
 	if from.err != nil {
-		r.muted = true
-		r.Close(codec.InternalError)
+		r.closeForFailedHook()
 	}
 }
 

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 	"time"
@@ -176,7 +175,11 @@ func (s *Session) restoreStreams(now time.Duration, from *snapshot.Reader, strea
 // rest is the flush of a stand-in. Without a seat it has no purpose.
 func (s *Session) rest(c *cell) (next time.Duration) {
 	if s.stay.member == nil {
-		s.close(c.now, cmp.Or(s.farewell, &farewell{reason: &codec.Error{Reason: codec.Left}}).reason)
+		reason := &codec.Error{Reason: codec.Left}
+		if s.farewell != nil {
+			reason = s.farewell.reason
+		}
+		s.close(c.now, reason)
 		s.phase = gone
 		return sched.Never
 	}

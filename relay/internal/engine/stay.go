@@ -87,9 +87,7 @@ func (s *Session) enter(now time.Duration) {
 	if s.framed != nil {
 		join.answer(now, nil) // over UDP, "joined" is the answer
 	}
-	if notice := r.drainEnd.notice(now); notice != nil {
-		s.tell(now, notice, 0)
-	}
+	r.drainEnd.tell(now, s)
 	if reserved.returning == 0 {
 		r.notifyJoined(member)
 	} else {

@@ -76,7 +76,7 @@ type Unattended struct{ Meter *meter.Meter }
 func (u Unattended) Charge(bytes int) { u.Meter.Charge(bytes) }
 
 // Release implements [Keeper].
-func (u Unattended) Release(bytes int) { u.Meter.Charge(-bytes) }
+func (u Unattended) Release(bytes int) { u.Meter.Release(bytes) }
 
 // Advance implements [Keeper].
 func (Unattended) Advance(int) {}

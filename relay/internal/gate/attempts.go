@@ -51,6 +51,9 @@ func (t *attempts) hasRoomFor(prefix netip.Prefix, extra int) bool {
 	return len(t.byKey) < maxHalfOpen+extra && t.byPrefix[prefix] < maxHalfOpenPerPrefix+extra
 }
 
+// has reports false for an attempt that has expired.
+func (t *attempts) has(a *attempt) bool { return t.byKey[a.key()] == a }
+
 func (t *attempts) begin(now time.Duration, hello *session.Hello, from transport.Route) *attempt {
 	a := &attempt{hello: *hello, from: from, expires: now + halfOpenLife}
 	t.byKey[a.key()] = a

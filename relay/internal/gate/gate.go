@@ -215,14 +215,14 @@ func (g *Gate) accept(a *attempt) {
 func (g *Gate) isWanted(a *attempt) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.halfOpen.byKey[a.key()] == a
+	return g.halfOpen.has(a)
 }
 
 // expect lets the ingress find the client, unless its attempt expired in the queue.
 func (g *Gate) expect(a *attempt, c *client, welcome []byte) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.halfOpen.byKey[a.key()] != a || !g.config.Sessions.Add(c.Session.ID(), &c.Inlet) {
+	if !g.halfOpen.has(a) || !g.config.Sessions.Add(c.Session.ID(), &c.Inlet) {
 		return false
 	}
 	a.client, a.welcome = c, welcome

@@ -27,7 +27,7 @@ type Core struct {
 	// BeforePasses has the workers call drain just before they tick, several at once.
 	BeforePasses func(drain func()) (remove func())
 	// JoinCluster makes a relay that is not serving yet use a cluster's directory.
-	JoinCluster func(cluster clusterlink.Directory) (clusterlink.Relay, error)
+	JoinCluster func(cluster clusterlink.Mover) (clusterlink.Relay, error)
 }
 
 // Carrier is embedded by relay.Server. It has no exported field or method, so it adds nothing to the API.
