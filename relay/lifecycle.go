@@ -10,6 +10,7 @@ import (
 
 	"github.com/tickrelay/tickrelay/relay/internal/alarm"
 	"github.com/tickrelay/tickrelay/relay/internal/sched"
+	"github.com/tickrelay/tickrelay/relay/internal/seam"
 )
 
 const (
@@ -159,6 +160,9 @@ func (s *Server) Draining() bool { return s.engine.Draining() }
 //
 // A node of a cluster with MoveRooms first moves its rooms to other nodes. Only the members of rooms that stay get the notice.
 func (s *Server) Drain(ctx context.Context) {
+	if deadline, limited := ctx.Deadline(); limited {
+		seam.Of(s).DrainEnd.Advance(deadline)
+	}
 	if s.isNode() {
 		s.drainNode(ctx)
 	} else {

@@ -71,6 +71,8 @@ func newServer(config Config, env engine.Environment) (*Server, error) {
 		BeforePasses: s.engine.BeforePasses, Clock: env.Clock, Connect: s.gate.Connect, Log: config.log(),
 		Record: func(room any) (*recording.Tap, func(), error) { return room.(*Room).inner.Record() },
 		Entry:  func(room any) *directory.Entry { return room.(*Room).inner.Entry() },
+
+		MeasureIfQuiet: func(room any) { room.(*Room).inner.MeasureIfQuiet() },
 	})
 	return s, nil
 }

@@ -129,7 +129,7 @@ func (c *Conn) NewPath(now time.Duration, newAddress bool) {
 	c.abandonFlight()
 	if newAddress {
 		c.budget.Reset(now, c.options.MaxRate)
-		c.flight.sampled, c.path = false, nil
+		c.flight.estimate, c.path = unmeasured, nil
 	}
 }
 

@@ -13,6 +13,17 @@ const (
 	maxProbeWait = 400 * time.Millisecond
 	// One in this many packet numbers is skipped while the budget limits the sender.
 	skipOneIn = 128
+	// QuietAfter is how long a session may go without an acknowledgement before its round trip counts as old.
+	QuietAfter = 500 * time.Millisecond
+)
+
+// estimate says how far the round trip in the stats can be trusted.
+type estimate uint8
+
+const (
+	unmeasured estimate = iota
+	measured
+	outdated // the next sample replaces it
 )
 
 var errFalseAck error = &codec.Error{Reason: codec.ProtocolError, Detail: "acknowledged a packet that was never sent"}
@@ -45,7 +56,7 @@ type flight struct {
 	quiet    time.Duration // since when nothing was sent or acknowledged
 	random   uint32
 	probes   uint8 // since the last acknowledgement
-	sampled  bool
+	estimate estimate
 	announce bool // the next packet must be acknowledged
 	limited  bool
 }
@@ -98,18 +109,30 @@ func (c *Conn) acknowledged(p *sentPacket, now time.Duration) error {
 
 func (c *Conn) sampleRTT(now, rtt time.Duration, burst int) {
 	rtt = max(rtt, time.Microsecond)
-	if s := &c.stats; c.flight.sampled {
-		s.Jitter += ((rtt - s.RTT).Abs() - s.Jitter) / 8
+	s := &c.stats
+	s.Jitter += ((rtt - s.RTT).Abs() - s.Jitter) / 8
+	switch c.flight.estimate {
+	case unmeasured:
+		s.RTT, s.Jitter = rtt, rtt/4
+	case measured:
 		s.RTT += (rtt - s.RTT) / 8
-	} else {
-		s.RTT, s.Jitter, c.flight.sampled = rtt, rtt/4, true
+	case outdated:
+		s.RTT = rtt
 	}
+	c.flight.estimate = measured
 	c.budget.Sample(now, rtt, burst)
+}
+
+// MeasureIfQuiet has the next flush draw an acknowledgement, unless traffic keeps the round trip current.
+func (c *Conn) MeasureIfQuiet(now time.Duration) {
+	if f := &c.flight; f.estimate != unmeasured && f.bytes == 0 && now-f.quiet >= QuietAfter {
+		f.estimate, f.announce = outdated, true
+	}
 }
 
 // patience is how long a packet may take before a later one's arrival shows that it is lost.
 func (c *Conn) patience() time.Duration {
-	if !c.flight.sampled {
+	if c.flight.estimate == unmeasured {
 		return 2 * initialRTT
 	}
 	return c.stats.RTT*9/8 + 4*c.stats.Jitter + 2*time.Millisecond

@@ -41,10 +41,9 @@ type Config struct {
 }
 
 type api struct {
-	server  *relay.Server
-	config  Config
-	began   time.Time
-	drainer drainer
+	server *relay.Server
+	config Config
+	began  time.Time
 }
 
 // New returns the handler. To mount it under a path, wrap it in [http.StripPrefix] and leave it the last slash.
@@ -87,7 +86,7 @@ func (a *api) v1() routes {
 		"/v1/status":          {http.MethodGet: a.status},
 		"/v1/rooms":           {http.MethodGet: a.listRooms, http.MethodPost: a.createRoom},
 		"/v1/room":            {http.MethodGet: a.inRoom(showRoom), http.MethodDelete: a.inRoom(closeRoom)},
-		"/v1/room/members":    {http.MethodGet: a.inRoom(listMembers)},
+		"/v1/room/members":    {http.MethodGet: a.inRoom(a.listMembers)},
 		"/v1/room/state":      {http.MethodGet: a.inRoom(a.showState)},
 		"/v1/room/recording":  {http.MethodGet: a.inRoom(a.record)},
 		"/v1/room/properties": {http.MethodPost: a.inRoom(setProperties)},

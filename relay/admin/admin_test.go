@@ -208,6 +208,10 @@ func TestBadRequestsAreRefusedByName(t *testing.T) {
 		{"GET /v1/roms", "", 404, "no_such_route"},
 		{"GET /v1/rooms?limit=0", "", 400, "bad_request"},
 		{"GET /v1/rooms?cursor=!", "", 400, "bad_request"},
+		{"GET /v1/rooms?offset=-1", "", 400, "bad_request"},
+		{"GET /v1/rooms?sort=size", "", 400, "bad_request"},
+		{"GET /v1/rooms?lagging=some", "", 400, "bad_request"},
+		{"GET /v1/rooms?sort=lag&cursor=WyIiLCJhIl0", "", 400, "bad_request"},
 		{"DELETE /v1/room", "", 400, "bad_request"},
 		{"DELETE /v1/room?name=a&game=%zz", "", 400, "bad_request"},
 		{"DELETE /v1/room?name=a&game=other", "", 404, "room_not_found"},
@@ -276,6 +280,31 @@ func TestDrain(t *testing.T) {
 	f.until("the member closed", func() bool { member.Poll(nil); return member.Err() != nil })
 	if got := member.Err().(*codec.Error).Reason; got != codec.Shutdown { //nolint:errorlint // the client promises the type
 		t.Errorf("closed with %s", got)
+	}
+}
+
+func TestTheTimeLeftIsThatOfADrainFromElsewhere(t *testing.T) {
+	f := start(t)
+	f.join("a", client.Config{})
+	var status struct {
+		Left *int64 `json:"drain_left_ms"`
+	}
+	if f.must(json.Unmarshal(f.call(200, "GET", "/v1/status", ""), &status)); status.Left != nil {
+		t.Fatalf("%d ms are left before any drain", *status.Left)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Hour)
+	defer cancel()
+	go f.server.Drain(ctx)
+	f.until("the drain", f.server.Draining)
+	var answer struct {
+		Left int64 `json:"timeout_ms"`
+	}
+	f.must(json.Unmarshal(f.call(202, "POST", "/v1/drain", `{"timeout_ms":7200000}`), &answer))
+	f.must(json.Unmarshal(f.call(200, "GET", "/v1/status", ""), &status))
+	for _, left := range []int64{answer.Left, *status.Left} {
+		if got := time.Duration(left) * time.Millisecond; got > time.Hour || got < 50*time.Minute {
+			t.Errorf("%v are left of an hour", got)
+		}
 	}
 }
 

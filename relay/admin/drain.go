@@ -3,34 +3,25 @@ package admin
 import (
 	"context"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/tickrelay/tickrelay/codec"
-	"github.com/tickrelay/tickrelay/relay"
+	"github.com/tickrelay/tickrelay/relay/internal/seam"
 )
 
 const maxDrainTimeout = 30 * 24 * time.Hour
 
-// drainer lets a later request only bring the end nearer.
-type drainer struct {
-	mu       sync.Mutex
-	deadline time.Time
-}
-
-// drain starts another drain for a nearer deadline, so that the players learn of it. The first to end stops the relay.
-func (d *drainer) drain(server *relay.Server, timeout time.Duration) (left time.Duration) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	deadline := time.Now().Add(timeout)
-	if !d.deadline.IsZero() && !deadline.Before(d.deadline) {
-		return max(time.Until(d.deadline), 0)
+// beginDrain starts another drain only for a nearer deadline, so that the players learn of it. The first to end stops the relay.
+func (a *api) beginDrain(timeout time.Duration) (left time.Duration) {
+	end, deadline := &seam.Of(a.server).DrainEnd, time.Now().Add(timeout)
+	if !end.Advance(deadline) {
+		left, _ = end.Left()
+		return left
 	}
-	d.deadline = deadline
 	go func() {
 		ctx, cancel := context.WithDeadline(context.Background(), deadline)
 		defer cancel()
-		server.Drain(ctx)
+		a.server.Drain(ctx)
 	}()
 	return timeout
 }
@@ -45,7 +36,7 @@ func (a *api) drain(r *http.Request) (int, any, error) {
 	if body.Timeout < 0 || body.Timeout > maxDrainTimeout.Milliseconds() {
 		return 0, nil, codec.BadRequest.With("timeout_ms must be from 0 to %d", maxDrainTimeout.Milliseconds())
 	}
-	body.Timeout = a.drainer.drain(a.server, time.Duration(body.Timeout)*time.Millisecond).Milliseconds()
+	body.Timeout = a.beginDrain(time.Duration(body.Timeout) * time.Millisecond).Milliseconds()
 	// Whoever has the answer must find the relay not ready. Drain sees to that first of all.
 	for !a.server.Draining() {
 		time.Sleep(time.Millisecond)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/relay"
+	"github.com/tickrelay/tickrelay/relay/internal/seam"
 )
 
 // problem says why a member lags. A greater one is worse.
@@ -59,6 +60,7 @@ type memberView struct {
 	Host       bool             `json:"host"`
 	Properties codec.Properties `json:"properties,omitempty"`
 	Status     problem          `json:"status"`
+	Matches    bool             `json:"matches,omitempty"` // the request's search
 
 	RTT          float64 `json:"rtt_ms"`
 	Jitter       float64 `json:"jitter_ms"`
@@ -112,10 +114,13 @@ func (m *memberView) severity() float64 {
 	return math.Floor(m.RTT / stepMillis)
 }
 
-func listMembers(_ *http.Request, room *relay.Room) (any, error) {
-	members := []memberView{}
+func (a *api) listMembers(r *http.Request, room *relay.Room) (any, error) {
+	seam.Of(a.server).MeasureIfQuiet(room)
+	members, search := []memberView{}, searchOf(r)
 	for _, member := range room.Members() {
-		members = append(members, viewMember(member))
+		view := viewMember(member)
+		view.Matches = search != "" && search.findsMember(member)
+		members = append(members, view)
 	}
 	slices.SortFunc(members, func(a, b memberView) int {
 		return cmp.Or(cmp.Compare(b.Status, a.Status), cmp.Compare(b.severity(), a.severity()), cmp.Compare(a.ID, b.ID))

@@ -24,7 +24,7 @@ func viewHistogram(h relay.Histogram) histogramView {
 
 func (a *api) status(*http.Request) (int, any, error) {
 	s := a.server.Stats()
-	return http.StatusOK, map[string]any{
+	status := map[string]any{
 		"version": a.config.Version, "listen": a.server.Addr(), "key": a.server.PublicKey(),
 		"uptime_ms": milliseconds(time.Since(a.began)), "draining": a.server.Draining(), "overloaded": seam.Of(a.server).Overload.Active(),
 		"sessions": s.Sessions, "rooms": s.Rooms, "buffered_bytes": s.Buffered,
@@ -33,5 +33,9 @@ func (a *api) status(*http.Request) (int, any, error) {
 		"bytes_saved_received": s.SavedBytesIn, "bytes_saved_sent": s.SavedBytesOut, "baseline_bytes": s.BaselineBytes, "baseline_misses": s.BaselineMisses,
 		"resends": s.Resends, "ticks": s.Ticks, "tick_overruns": s.SkippedTicks, "drops": s.Drops, "closes": s.Closes,
 		"tick_duration": viewHistogram(s.TickDuration), "round_trip": viewHistogram(s.RoundTrip), "queue_age": viewHistogram(s.QueueAge),
-	}, nil
+	}
+	if left, isSet := seam.Of(a.server).DrainEnd.Left(); isSet {
+		status["drain_left_ms"] = left.Milliseconds()
+	}
+	return http.StatusOK, status, nil
 }

@@ -74,6 +74,31 @@ func (r *report) setStats(now time.Duration, stats *SessionStats, counters *mete
 	r.stats, r.measured = *stats, now
 }
 
+// MeasureIfQuiet brings the round trips of members with no traffic up to date. That costs each a packet
+// each way, so it is done only while somebody looks.
+func (r *Room) MeasureIfQuiet() {
+	if !r.measuring.CompareAndSwap(false, true) {
+		return
+	}
+	r.cell.post(func(now time.Duration) {
+		r.measuring.Store(false)
+		for _, s := range r.cell.sessions {
+			if s.phase == active && !s.standIn {
+				s.measureIfQuiet(now)
+			}
+		}
+	})
+}
+
+func (s *Session) measureIfQuiet(now time.Duration) {
+	if s.framed != nil {
+		s.framed.wire.MeasureIfQuiet(now)
+		return
+	}
+	s.link.conn.MeasureIfQuiet(now)
+	s.flushSoon(now)
+}
+
 // publishStats measures the session's parts.
 func (s *Session) publishStats(c *cell) SessionStats {
 	conn := &s.link.conn

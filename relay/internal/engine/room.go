@@ -40,6 +40,7 @@ type Room struct {
 	posted       atomic.Int64 // bytes that a [Remote] has queued
 	announcement sync.Once
 	announced    atomic.Bool
+	measuring    atomic.Bool             // a command of MeasureIfQuiet waits
 	founder      atomic.Pointer[Session] // the creator of a room with a pinned host, while it is on its way in
 	restoration  *restoration            // until it is announced
 	freezer      freezer

@@ -49,6 +49,7 @@ type window struct {
 	shortest time.Duration // round trip of this connection; 0 until one is measured
 	late     int           // round trips in a row, with the smallest window
 	limited  bool          // the limit was reached since it last changed
+	outdated bool          // the next sample replaces roundTrip
 	changed  int64         // the last frame that was sent under an earlier limit
 
 	roundTrip, jitter time.Duration
@@ -160,6 +161,9 @@ func (w *window) measure(took time.Duration) {
 	}
 	w.jitter += ((took - w.roundTrip).Abs() - w.jitter) / roundTripMemory
 	w.roundTrip += (took - w.roundTrip) / roundTripMemory
+	if w.outdated {
+		w.roundTrip, w.outdated = took, false
+	}
 }
 
 // adapt changes the limit at most once in a round trip.

@@ -300,6 +300,16 @@ func (w *Wire) wakeIfUnblocked(now time.Duration) {
 	}
 }
 
+// MeasureIfQuiet sends an empty frame for the client to acknowledge, unless traffic keeps the round trip current.
+func (w *Wire) MeasureIfQuiet(now time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if o := &w.outlet; o.isReady() && len(o.window.frames) == 0 && now-o.progressed >= session.QuietAfter {
+		o.window.outdated = true
+		o.send(now, &frame{})
+	}
+}
+
 // Stats describes a session's connection.
 type Stats struct {
 	RTT, Jitter              time.Duration

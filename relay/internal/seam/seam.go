@@ -28,6 +28,10 @@ type Core struct {
 	Record func(room any) (tap *recording.Tap, stop func(), err error)
 	// Entry takes a *relay.Room, and returns its record in the directory.
 	Entry func(room any) *directory.Entry
+	// MeasureIfQuiet takes a *relay.Room, and has the round trips measured that no traffic keeps current.
+	MeasureIfQuiet func(room any)
+	// DrainEnd is the nearest deadline of any drain.
+	DrainEnd Deadline
 	// Clock gives the time as the relay counts it.
 	Clock func() time.Duration
 	// Connect begins a session for a client of the WebSocket framing.

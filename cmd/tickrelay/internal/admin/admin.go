@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -73,6 +74,7 @@ func (*statusCommand) Run(c *client) error {
 		Buffered                             uint64  `json:"buffered_bytes"`
 		Messages                             uint64  `json:"messages_received"`
 		Overruns                             uint64  `json:"tick_overruns"`
+		DrainLeft                            *int64  `json:"drain_left_ms"`
 		Drops, Closes                        map[string]uint64
 	}
 	table := newTable()
@@ -90,6 +92,9 @@ func (*statusCommand) Run(c *client) error {
 			{"messages", s.Messages}, {"deliveries", s.Deliveries}, {"resends", s.Resends}, {"tick overruns", s.Overruns},
 		} {
 			table.row(row...)
+		}
+		if s.DrainLeft != nil {
+			table.row("drain ends in", (time.Duration(*s.DrainLeft) * time.Millisecond).Round(time.Second))
 		}
 		counts("drops: ", s.Drops)
 		counts("closes: ", s.Closes)
@@ -114,7 +119,8 @@ type roomAnswer struct {
 }
 
 type roomsCommand struct {
-	Search string `arg:"" optional:"" help:"Part of the name of a room, a game or a member."`
+	Search  string `arg:"" optional:"" help:"Part of the name of a room, a game or a member."`
+	Lagging bool   `help:"Only rooms in which somebody lags."`
 }
 
 // Run follows the pages to the end.
@@ -127,7 +133,7 @@ func (r *roomsCommand) Run(c *client) error {
 	if !c.JSON {
 		table.row("GAME", "ROOM", "CODE", "MEMBERS", "LAGGING", "TICK RATE")
 	}
-	for query := (url.Values{"limit": {"1000"}, "search": {r.Search}}); ; {
+	for query := (url.Values{"limit": {"1000"}, "search": {r.Search}, "lagging": {strconv.FormatBool(r.Lagging)}}); ; {
 		last, err := call(c, http.MethodGet, "rooms", query, nil, func(p page) {
 			for _, room := range p.Rooms {
 				table.row(room.Game, room.Name, room.Code, fmt.Sprintf("%d/%d", room.Members, room.Capacity), room.Lagging, room.TickRate)
