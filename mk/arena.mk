@@ -32,8 +32,7 @@ check-arena-page: arena-web-tools ## Fail if that page is out of date
 lint-arena-web: arena-web-tools ## Type-check and lint the page
 	cd $(ARENA_WEB) && npm run --silent check
 
-test-arena-web: build arena-web-tools ## Test the page in Chromium
-	CGO_ENABLED=0 go build -C $(ARENA) -o $(CURDIR)/bin/udpplayer ./web/test/udpplayer
+test-arena-web: arena-web-tools test-arena-page ## Test the page in browsers, and its rules against those in Go
 	cd $(ARENA_WEB) && npm test
 
 test-js: test-arena-web

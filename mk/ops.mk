@@ -1,6 +1,6 @@
 DASHBOARD_TOOLS := relay/admin/node_modules/.package-lock.json
 
-.PHONY: docs-config lint-dashboard test-dashboard dashboard-screenshot test-metrics test-deploy
+.PHONY: docs-config lint-dashboard test-metrics test-deploy
 
 docs-config: ## Rewrite docs/configuration.md from the flags of serve
 	go test ./cmd/tickrelay/internal/serve -run '^TestConfigurationPageIsCurrent$$' -update-config-page
@@ -10,12 +10,6 @@ $(DASHBOARD_TOOLS): relay/admin/package-lock.json
 
 lint-dashboard: $(DASHBOARD_TOOLS) ## Lint and type-check the dashboard; needs Node
 	cd relay/admin && npm run check
-
-test-dashboard: build $(DASHBOARD_TOOLS) ## Test the dashboard with 128 bots; needs Node and Chromium
-	cd relay/admin && npm test
-
-dashboard-screenshot: ## Rewrite docs/images/dashboard.png
-	SCREENSHOT=$(CURDIR)/docs/images/dashboard.png $(MAKE) test-dashboard
 
 test-metrics: build ## Check the metrics, the alerts and the memory of serve under 128 bots; needs promtool and Linux
 	deploy/checks/metrics.sh

@@ -2,4 +2,5 @@
 set -euo pipefail
 . .ci/lib.sh
 command -v chromium || command -v google-chrome || apt_install chromium
-make lint-dashboard test-dashboard
+command -v firefox-esr || command -v firefox || apt_install firefox-esr
+make lint-dashboard lint-pages test-dashboard

@@ -12,5 +12,4 @@ export default [
         (property) => ({ property, message: "Names come from players, and must stay text." }))],
     },
   },
-  { files: ["*.test.js"], languageOptions: { globals: globals.node } },
 ];

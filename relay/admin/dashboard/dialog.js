@@ -1,15 +1,27 @@
+import { messageOf } from "./api.js";
 import { find, setText } from "./dom.js";
 
 const dialog = /** @type {HTMLDialogElement} */ (find("#dialog"));
 const input = /** @type {HTMLInputElement} */ (find("#dialog-text"));
 const checkbox = /** @type {HTMLInputElement} */ (find("#dialog-checkbox"));
+const confirm = /** @type {HTMLButtonElement} */ (find("#dialog-confirm"));
+
+const toastMillis = 6000;
+let toastTimer = 0;
 
 find("#dialog-cancel").onclick = () => dialog.close();
+
+/** Says for a moment what was done. @param {string} text */
+function toast(text) {
+  setText("#toast", text);
+  clearTimeout(toastTimer);
+  toastTimer = window.setTimeout(() => setText("#toast", ""), toastMillis);
+}
 
 /**
  * Asks before an action, unless a question is open. It stays open, with the error, if the action fails.
  * @param {{title: string, confirm: string, subject?: string, field?: string, secret?: boolean, option?: string}} question
- * @param {(text: string, checked: boolean) => Promise<unknown>} act
+ * @param {(text: string, checked: boolean) => Promise<string>} act resolves with what to tell the user
  */
 export function ask(question, act) {
   if (dialog.open) return;
@@ -24,9 +36,17 @@ export function ask(question, act) {
   input.type = question.secret ? "password" : "text";
   input.value = "";
   checkbox.checked = false;
-  find("#dialog-form").onsubmit = (event) => {
+  find("#dialog-form").onsubmit = async (event) => {
     event.preventDefault();
-    act(input.value.trim(), checkbox.checked).then(() => dialog.close(), (error) => setText("#dialog-error", error.message));
+    confirm.disabled = true; // which stops Enter too
+    try {
+      toast(await act(input.value.trim(), checkbox.checked));
+      dialog.close();
+    } catch (error) {
+      setText("#dialog-error", messageOf(error));
+    } finally {
+      confirm.disabled = false;
+    }
   };
   dialog.showModal();
 }

@@ -7,6 +7,9 @@ export const whole = (n) => Math.round(n).toLocaleString("en");
 /** @param {number} n */
 export const short = (n) => compact.format(n).replace("K", "k");
 
+/** @param {number} n @param {string} noun */
+export const counted = (n, noun) => `${whole(n)} ${noun}${n === 1 ? "" : "s"}`;
+
 /** @param {number} share */
 export const percent = (share) => `${Math.round(share * 100)}%`;
 
@@ -24,10 +27,10 @@ export function duration(ms) {
 }
 
 /** @param {number} ms */
-export function uptime(ms) {
+export function timeSpan(ms) {
   const minutes = Math.floor(ms / 60_000), hours = Math.floor(minutes / 60);
   if (minutes < 1) return `${Math.floor(ms / 1000)} s`;
-  if (hours < 1) return `${minutes} min`;
+  if (hours < 1) return `${minutes} min ${Math.floor(ms / 1000) % 60} s`;
   return hours < 24 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} d ${hours % 24} h`;
 }
 

@@ -1,6 +1,7 @@
-import { call, Refusal, setToken } from "./api.js";
+import { call, forgetToken, hasToken, Refusal, setToken } from "./api.js";
 import { ask } from "./dialog.js";
 import { find } from "./dom.js";
+import { counted, timeSpan } from "./format.js";
 import { showHealth, showStatus } from "./overview.js";
 import { refreshRooms } from "./rooms.js";
 
@@ -8,6 +9,7 @@ const pollMillis = 1000;
 
 async function refresh() {
   showStatus(await call("GET", "status"));
+  find("#sign-out").hidden = !hasToken();
   if (!document.hidden) await refreshRooms();
 }
 
@@ -15,6 +17,7 @@ function askForToken() {
   ask({ title: "This relay needs its admin token", field: "Token", secret: true, confirm: "Open" }, async (token) => {
     setToken(token);
     await refresh();
+    return "";
   });
 }
 
@@ -29,7 +32,31 @@ async function poll() {
   setTimeout(poll, pollMillis);
 }
 
-find("#announce-all").onclick = () => ask({ title: "Announce in every room", field: "Text", confirm: "Announce" },
-  (text) => call("POST", "announce", {}, { text }));
+/** @param {string} text */
+async function announce(text) {
+  /** @type {{rooms: number}} */
+  const { rooms } = await call("POST", "announce", {}, { text });
+  return `Announced in ${counted(rooms, "room")}.`;
+}
+
+/** @param {string} seconds */
+async function drain(seconds) {
+  if (!/^\d{0,6}$/.test(seconds)) throw new Error("Give a whole number of seconds, of up to six digits.");
+  /** @type {{timeout_ms: number}} */
+  const answer = await call("POST", "drain", {}, seconds ? { timeout_ms: 1000 * Number(seconds) } : {});
+  return `Draining. Games have ${timeSpan(answer.timeout_ms)} left.`;
+}
+
+find("#announce-all").onclick = () => ask({ title: "Announce in every room", field: "Text", confirm: "Announce" }, announce);
+find("#drain").onclick = () => ask({
+  title: "Drain this relay, and stop it?",
+  subject: "It opens no more rooms, and exits when its games have ended or the time is up. A drain can be shortened, but not undone.",
+  field: "Seconds that games get (empty for the relay's setting)",
+  confirm: "Drain",
+}, drain);
+find("#sign-out").onclick = () => {
+  forgetToken();
+  location.reload(); // which clears all that the token has shown
+};
 
 void poll();

@@ -1,6 +1,7 @@
-// The chosen room, with those who lag first.
+// The open room: first those whom the search finds, and then those who lag.
 
 import { call, roomQuery } from "./api.js";
+import { openBans } from "./bans.js";
 import { ask } from "./dialog.js";
 import { find, setText, showRows } from "./dom.js";
 import { bytes, duration, percent, visible, whole } from "./format.js";
@@ -18,34 +19,41 @@ const statuses = {
   away: { tone: "bad", why: (member) => `silent for ${duration(member.silence_ms)}` },
 };
 
-/** @param {boolean} shown */
-function showRoomButtons(shown) {
-  for (const button of ["#show-state", "#announce-room", "#close-room"]) find(button).hidden = !shown;
-}
+/** @param {string} status */
+export const toneOf = (status) => statuses[status].tone;
+
+/** The room and the search that the list was last scrolled for. */
+let shownKey = "";
 
 /** @param {string} why */
 export function showNoRoom(why) {
   setText("#room-name", "Members");
   setText("#room-facts", "");
   find("#members").replaceChildren();
-  showRoomButtons(false);
+  find("#room-actions").hidden = true;
   setText("#no-members", why).hidden = false;
 }
 
-/** @param {Room} room @param {Member[]} members */
-export function showMembers(room, members) {
+/** @param {Room} room @param {Member[]} members @param {string} search */
+export function showMembers(room, members, search) {
   const name = visible(room.name);
   setText("#room-name", name);
   setText("#room-facts", [`${room.members} of ${room.capacity} members`, `${room.tick_rate} Hz`, room.code && `code ${room.code}`,
     room.locked && "locked", room.hidden && "hidden"].filter(Boolean).join(" · "));
   setText("#no-members", "Nobody is in this room.").hidden = members.length > 0;
-  showRoomButtons(true);
+  find("#room-actions").hidden = false;
   find("#show-state").onclick = () => openState(room);
+  find("#show-bans").onclick = () => openBans(room);
   find("#announce-room").onclick = () => ask({ title: "Announce in this room", subject: name, field: "Text", confirm: "Announce" },
-    (text) => call("POST", "room/announce", roomQuery(room), { text }));
+    (text) => call("POST", "room/announce", roomQuery(room), { text }).then(() => `Announced in “${name}”.`));
   find("#close-room").onclick = () => ask({ title: "Close this room, and end its game?", subject: name, confirm: "Close room" },
-    () => call("DELETE", "room", roomQuery(room)));
-  showRows(find("#members"), "#member-row", members, ({ id }) => `${room.instance}/${id}`, (row, member) => fillRow(row, room, member));
+    () => call("DELETE", "room", roomQuery(room)).then(() => `Closed “${name}”.`));
+
+  const foundFirst = members.toSorted((a, b) => Number(b.matches ?? false) - Number(a.matches ?? false));
+  showRows(find("#members"), "#member-row", foundFirst, ({ id }) => `${room.instance}/${id}`, (row, member) => fillRow(row, room, member));
+  const key = `${room.instance}/${search}`;
+  if (key !== shownKey) find("#members-card .scroll").scrollTo(0, 0);
+  shownKey = key;
 }
 
 /** @param {HTMLElement} row @param {Room} room @param {Member} member */
@@ -53,9 +61,10 @@ function fillRow(row, room, member) {
   const { tone, why, blame } = statuses[member.status];
   const name = visible(member.name || member.user) || "(no name)";
   const queued = member.backlog_bytes + member.unreliable_queued_bytes;
-  row.className = tone;
+  row.className = member.matches ? `${tone} found` : tone;
   setText(".id", String(member.id), row);
   setText(".name", name, row).title = [name, member.user && `user ${visible(member.user)}`, member.address].filter(Boolean).join("\n");
+  find(".match", row).hidden = !member.matches;
   find(".host", row).hidden = !member.host;
   setText(".status", member.status, row).className = `chip status ${tone}`;
   setText(".why", why(member), row);
@@ -69,7 +78,22 @@ function fillRow(row, room, member) {
   row.querySelector(".alarm")?.classList.remove("alarm");
   if (blame) find(blame, row).classList.add("alarm");
   find(".kick", row).ariaLabel = `Kick ${name}`;
-  find(".kick", row).onclick = () => ask(
-    { title: `Kick member ${member.id}?`, subject: name, field: "What to tell them (optional)", option: "Also ban from this room", confirm: "Kick" },
-    (detail, ban) => call("POST", "room/kick", roomQuery(room), { member: member.id, detail, ban }));
+  find(".kick", row).onclick = () => askToKick(room, member, name);
+}
+
+/** @param {Member} member */
+function describeBan({ user, address }) {
+  if (user) return `Also ban the user ${visible(user)} from this room`;
+  const host = address.replace(/^\[|\]?:\d+$/g, "");
+  const banned = host.includes(":") ? `the /64 network of the address ${host}` : `the address ${host}`;
+  return `Also ban ${banned} from this room. This member has not signed in, so the ban keeps out everyone there.`;
+}
+
+/** @param {Room} room @param {Member} member @param {string} name */
+function askToKick(room, member, name) {
+  const question = { title: `Kick member ${member.id}?`, subject: name, field: "What to tell them (optional)", option: describeBan(member), confirm: "Kick" };
+  ask(question, async (detail, ban) => {
+    await call("POST", "room/kick", roomQuery(room), { member: member.id, detail, ban });
+    return ban ? `Kicked and banned ${name}. You can lift the ban under Bans.` : `Kicked ${name}.`;
+  });
 }

@@ -2,7 +2,7 @@
 
 import { Chart } from "./chart.js";
 import { find, setText } from "./dom.js";
-import { bytes, duration, short, uptime, whole } from "./format.js";
+import { bytes, duration, short, timeSpan, whole } from "./format.js";
 
 /** @import { Histogram, Status } from "./api.js" */
 
@@ -16,13 +16,16 @@ let previous;
 /** @param {string} text @param {"good" | "warn" | "bad"} tone */
 export function showHealth(text, tone) {
   setText("#health", text).className = `chip ${tone}`;
+  if (tone === "bad") setText("#drain-left", "");
   document.body.classList.toggle("offline", tone === "bad");
 }
 
 /** @param {Status} status */
 export function showStatus(status) {
   showHealth(status.draining ? "draining" : "serving", status.draining ? "warn" : "good");
-  setText("#identity", `UDP ${status.listen} · up ${uptime(status.uptime_ms)}`).title = `Version ${status.version}`;
+  setText("#drain-left", status.drain_left_ms === undefined ? "" : `${timeSpan(status.drain_left_ms)} left`);
+  setText("#drain", status.draining ? "Shorten drain" : "Drain");
+  setText("#identity", `UDP ${status.listen} · up ${timeSpan(status.uptime_ms)}`).title = `Version ${status.version}`;
   setText("#sessions", whole(status.sessions));
   setText("#room-count", whole(status.rooms));
   setText("#buffered", bytes(status.buffered_bytes));

@@ -1,6 +1,6 @@
 // A room's state, a page at a time. Each reading is logged, so it is read only when asked for.
 
-import { call, roomQuery } from "./api.js";
+import { call, messageOf, roomQuery } from "./api.js";
 import { find, setText, showRows } from "./dom.js";
 import { bytes, visible, whole } from "./format.js";
 
@@ -31,7 +31,7 @@ async function read(room, cursors) {
     const page = await call("GET", "room/state", { ...roomQuery(room), limit: String(pageSize), cursor: cursors.at(-1) ?? "" });
     if (reading === latestReading) showPage(room, cursors, page);
   } catch (error) {
-    if (reading === latestReading) setText("#state-range", `Not read: ${error instanceof Error ? error.message : error}`);
+    if (reading === latestReading) setText("#state-range", `Not read: ${messageOf(error)}`);
   }
 }
 

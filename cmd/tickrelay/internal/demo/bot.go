@@ -23,6 +23,12 @@ const (
 	maxDelay      = 500
 )
 
+// The first bot reports its round trip in a member property, so that the page can show what the controls do.
+const (
+	pingProperty = "bot_ping" // milliseconds
+	pingInterval = time.Second
+)
+
 const (
 	botSight = 130 // how near a gem must be for a bot to go for it
 	botTurn  = 3.5 // radians a second
@@ -44,6 +50,9 @@ type bot struct {
 	goal    arena.Point
 	score   int
 	asked   string // the last gem that it tried for
+
+	reportsPing bool
+	reportedAt  time.Time
 }
 
 func joinBot(ctx context.Context, address string, number int) (*bot, error) {
@@ -55,7 +64,7 @@ func joinBot(ctx context.Context, address string, number int) (*bot, error) {
 		_ = c.Close() // nothing was sent that could be lost
 		return nil, err
 	}
-	b := &bot{client: c, self: c.Self(), pose: arena.Spawn(c.Self())}
+	b := &bot{client: c, self: c.Self(), pose: arena.Spawn(c.Self()), reportsPing: number == 1}
 	b.goal = b.pose.Point()
 	return b, b.roomChanged(c.Room().Properties)
 }
@@ -77,6 +86,7 @@ func (b *bot) play() error {
 		now := time.Now()
 		b.move(now.Sub(last))
 		last = now
+		b.reportPingIfDue(now)
 		data, err := typed.Encode(b.pose)
 		if err == nil {
 			err = b.client.SetState(arena.PoseKey, data)
@@ -108,6 +118,13 @@ func (b *bot) roomChanged(changes codec.Properties) error {
 		Loss:  float64(min(arena.ParseCount(b.room[lossProperty]), maxLoss)) / 100,
 		Delay: time.Duration(min(arena.ParseCount(b.room[delayProperty]), maxDelay)) * time.Millisecond,
 	})
+}
+
+func (b *bot) reportPingIfDue(now time.Time) {
+	if b.reportsPing && now.Sub(b.reportedAt) >= pingInterval {
+		b.reportedAt = now
+		b.client.SetMemberProperties(0, codec.Properties{pingProperty: fmt.Sprint(b.client.Stats().RTT.Milliseconds())}, nil)
+	}
 }
 
 func (b *bot) move(elapsed time.Duration) {

@@ -20,7 +20,7 @@ export class Controls {
     });
     addEventListener("keyup", (event) => this.#held.delete(event.code));
     addEventListener("blur", () => this.#held.clear()); // their release goes to another window
-    for (const type of ["pointerdown", "pointermove", "pointerup", "pointerleave"] as const) {
+    for (const type of ["pointerdown", "pointermove", "pointerup", "pointerleave", "pointercancel"] as const) {
       scene.addEventListener(type, (event) => {
         const pressed = event.buttons === 1 && type !== "pointerleave";
         this.#pointer = pressed ? { x: event.clientX - innerWidth / 2, y: event.clientY - innerHeight / 2 } : undefined;

@@ -1,3 +1,5 @@
+import { color } from "./rules.js";
+
 export function byID<T extends HTMLElement>(id: string, type: new () => T): T {
   const found = document.getElementById(id);
   if (!(found instanceof type)) throw new Error(`the page has no #${id}`);
@@ -14,5 +16,11 @@ export function penOf(id: string): CanvasRenderingContext2D {
 export function make(tag: string, ...content: (string | Node)[]): HTMLElement {
   const element = document.createElement(tag);
   element.append(...content);
+  return element;
+}
+
+/** Gives an element a member's colour. */
+export function colored(element: HTMLElement, id: number): HTMLElement {
+  element.style.color = color(id);
   return element;
 }

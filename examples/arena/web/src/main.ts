@@ -1,12 +1,13 @@
 // Switches between the menu, a dialog and play. The networking is in network.ts.
-import { RelayError } from "tickrelay";
-
+import { focusChat, keepDraft } from "./chat.js";
 import { Controls } from "./controls.js";
+import { hideDialog, isDialogOpen, onLeave, showDialog } from "./dialog.js";
 import { byID, penOf } from "./dom.js";
-import { forgetMenu, recallMenu, rememberMenu } from "./menu.js";
+import { recallMenu, rememberMenu } from "./menu.js";
 import { Session } from "./network.js";
 import { Overlay } from "./overlay.js";
-import { maxChat, step, type Point } from "./rules.js";
+import { explainEnding } from "./reasons.js";
+import { step, type Point } from "./rules.js";
 import { drawBackdrop, drawMinimap, drawWorld } from "./scene.js";
 
 const scene = penOf("scene");
@@ -14,36 +15,35 @@ const minimap = penOf("minimap");
 const menu = byID("menu", HTMLFormElement);
 const name = byID("name", HTMLInputElement);
 const address = byID("address", HTMLInputElement);
-const dialog = byID("dialog", HTMLDialogElement);
 const panels = byID("overlay", HTMLElement);
-const line = byID("line", HTMLInputElement);
 const controls = new Controls(scene.canvas);
-
-const advice: Record<string, string | undefined> = {
-  unreachable: "No relay answered. Check the address: it is that of the relay's WebSocket listener.",
-  shutdown: "The relay has stopped.",
-  timeout: "The relay has stopped answering.",
-  replaced: "You are playing in another tab.",
-  room_full: "The room is full.",
-};
 
 let current: Session | undefined;
 
 async function start(): Promise<void> {
   let session: Session | undefined;
+  menu.hidden = true;
   try {
     current = session = new Session(address.value.trim(), name.value.trim() || "Player");
-    rememberMenu(menu);
-    showDialog("Joining", `Waiting for the relay at ${address.value}`, "", "Cancel");
+    rememberMenu(menu, { playing: true });
+    showDialog({ title: "Joining", text: `Waiting for the relay at ${address.value}`, leave: "Cancel" });
     animate(session);
     await session.run();
   } catch (error) {
-    if (session !== current) return; // the player has left
-    showMenu();
-    const message = error instanceof Error ? error.message : String(error);
-    const text = error instanceof RelayError && Object.hasOwn(advice, error.reason) ? advice[error.reason] : undefined;
-    showDialog(session?.world.synced ? "Connection lost" : "Cannot join", text ?? message, text ? message : "", "Back to the menu");
+    if (session === current) showEnding(session, error); // or else the player has left
   }
+}
+
+function showEnding(session: Session | undefined, error: unknown): void {
+  const unsent = session?.unsent.map(({ text }) => text) ?? [];
+  keepDraft(unsent.at(-1) ?? "");
+  endGame();
+  showDialog({
+    title: session?.world.synced ? "Connection lost" : "Cannot join",
+    text: explainEnding(error),
+    detail: unsent.map((text) => `Not sent: ${text}`).join("\n"),
+    leave: "Back to the menu",
+  });
 }
 
 function animate(session: Session): void {
@@ -59,7 +59,7 @@ function animate(session: Session): void {
     if (!world.me || !world.synced) return;
     if (!camera) {
       panels.hidden = false;
-      dialog.close();
+      hideDialog();
       camera = { ...world.me.pose };
     }
     const { x, y } = controls.direction();
@@ -75,55 +75,44 @@ function animate(session: Session): void {
   requestAnimationFrame(frame);
 }
 
-function showDialog(title: string, text: string, detail: string, action: string): void {
-  for (const [part, content] of Object.entries({ title, text, detail, action })) {
-    Object.assign(byID(`dialog-${part}`, HTMLElement), { textContent: content, hidden: content === "" });
-  }
-  menu.hidden = true;
-  if (!dialog.open) dialog.showModal();
-}
-
-/** Gives up the seat. A page that is reloaded or navigates away does not, and returns to it. */
-function leave(): void {
-  forgetMenu();
-  current?.close();
-  showMenu();
-}
-
-function showMenu(): void {
+function endGame(): void {
   current = undefined;
   panels.hidden = true;
-  menu.hidden = false;
-  name.focus();
   drawBackdrop(scene);
 }
 
+function showMenu(): void {
+  endGame();
+  menu.hidden = false;
+  name.focus();
+}
+
+function askToLeave(): void {
+  showDialog({ title: "Leave the game?", text: "You lose your seat and your gems.", leave: "Leave", stay: "Stay" });
+}
+
+// Leaving gives up the seat. A page that is reloaded or navigates away does not, and returns to it.
+onLeave(() => {
+  rememberMenu(menu, { playing: false });
+  current?.close();
+  showMenu();
+});
+byID("leave", HTMLButtonElement).onclick = askToLeave;
+menu.oninput = () => rememberMenu(menu, { playing: false });
 menu.onsubmit = (event) => {
   event.preventDefault();
   void start();
 };
-dialog.onclose = () => {
-  if (panels.hidden && !dialog.open) leave();
-};
-byID("chat", HTMLFormElement).onsubmit = (event) => {
-  event.preventDefault();
-  const text = line.value.trim();
-  try {
-    if (text) current?.say(text);
-    line.value = "";
-    line.blur();
-  } catch (error) {
-    if (current?.world.me) current.world.note(current.world.me, `was not heard: ${String(error)}`);
-  }
-};
 addEventListener("keydown", (event) => {
-  if (panels.hidden) return;
-  if (event.key === "Enter" && event.target !== line) {
+  if (panels.hidden || isDialogOpen()) return;
+  const { key, target } = event;
+  if (key === "Enter" && !(target instanceof HTMLButtonElement) && target !== byID("line", HTMLElement)) {
     event.preventDefault();
-    line.focus();
-  } else if (event.key === "Escape") {
-    if (event.target instanceof HTMLInputElement) event.target.blur();
-    else leave();
+    focusChat();
+  } else if (key === "Escape") {
+    event.preventDefault(); // or it would close the dialog that it opens
+    if (target instanceof HTMLInputElement) target.blur();
+    else askToLeave();
   }
 });
 addEventListener("resize", () => {
@@ -132,6 +121,5 @@ addEventListener("resize", () => {
 
 name.value = `Player ${10 + Math.floor(Math.random() * 90)}`;
 address.value = new URL("ws", location.href).href.replace(/^http/, "ws");
-line.maxLength = maxChat;
 showMenu();
 if (recallMenu(menu)) void start();

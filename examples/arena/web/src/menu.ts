@@ -1,4 +1,4 @@
-// Remembers the menu's entries during play, so that a reloaded page goes straight back into the game.
+// Remembers the menu's entries for a reloaded page, and whether that goes straight back into the game.
 const key = "arena menu";
 
 const inputsOf = (menu: HTMLFormElement): HTMLInputElement[] => [...menu.querySelectorAll("input")];
@@ -12,20 +12,15 @@ function tryStorage<T>(action: () => T): T | undefined {
   }
 }
 
-export function rememberMenu(menu: HTMLFormElement): void {
+export function rememberMenu(menu: HTMLFormElement, { playing }: { playing: boolean }): void {
   const entries = new URLSearchParams(inputsOf(menu).map(({ id, value }) => [id, value]));
+  if (playing) entries.set("playing", "");
   tryStorage(() => sessionStorage.setItem(key, entries.toString()));
 }
 
 /** Fills the menu in, and reports whether the page before was in a game. */
 export function recallMenu(menu: HTMLFormElement): boolean {
-  const stored = tryStorage(() => sessionStorage.getItem(key));
-  if (!stored) return false;
-  const entries = new URLSearchParams(stored);
+  const entries = new URLSearchParams(tryStorage(() => sessionStorage.getItem(key)) ?? "");
   for (const input of inputsOf(menu)) input.value = entries.get(input.id) ?? input.value;
-  return true;
-}
-
-export function forgetMenu(): void {
-  tryStorage(() => sessionStorage.removeItem(key));
+  return entries.has("playing");
 }

@@ -3,10 +3,14 @@ import { RelayError, connect, tickTime, type Client, type RelayEvent } from "tic
 import * as rules from "./rules.js";
 import { World } from "./world.js";
 
+const maxUnsent = 5;
+
 /** Keeps a world in step with a room. */
 export class Session {
   readonly world = new World();
   readonly client: Client;
+  /** The player's chat lines that have not come back yet. Over a cut connection they wait in the client. */
+  readonly unsent: { text: string; at: number }[] = [];
   #taking = false;
   #sent = "";
 
@@ -51,7 +55,7 @@ export class Session {
         world.setBack(event.from, event.rejoined);
         break;
       case "member_changed":
-        world.setScore(event.from, event.properties);
+        world.changeMember(event.from, event.properties);
         break;
       case "room_changed":
         if (world.changeRoom(event.from, event.properties)) {
@@ -62,7 +66,9 @@ export class Session {
         if (event.id.key === rules.poseKey) world.addPose(event.from, tickTime(event.tick, client.clock().tickRate), rules.decodePose(event.data));
         break;
       case "message":
-        if (event.channel === rules.chatChannel) world.addChat(event.from, rules.decodeChat(event.data));
+        if (event.channel !== rules.chatChannel) break;
+        if (event.from === client.self) this.unsent.shift();
+        world.addChat(event.from, rules.decodeChat(event.data));
         break;
       case "left":
         throw new RelayError(event.reason, event.detail);
@@ -89,9 +95,13 @@ export class Session {
     this.#sent = data.join();
   }
 
-  say(text: string): void {
+  /** Reports whether the line was taken. */
+  say(text: string): boolean {
+    if (this.unsent.length >= maxUnsent || !this.client.room) return false;
     // To everyone, so that all logs have one order.
     this.client.trySend({ data: rules.encodeChat(text), mode: "ordered", channel: rules.chatChannel, to: "everyone" });
+    this.unsent.push({ text, at: performance.now() });
+    return true;
   }
 
   close(): void {

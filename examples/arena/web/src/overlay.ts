@@ -1,44 +1,36 @@
-import { byID, make } from "./dom.js";
-import { ignore, type Session } from "./network.js";
-import { color, parseCount } from "./rules.js";
-import type { LogLine } from "./world.js";
+import { Chat } from "./chat.js";
+import { byID, colored, make } from "./dom.js";
+import type { Session } from "./network.js";
+import { openSheet } from "./sheets.js";
+import { Slider } from "./slider.js";
 
 const leaders = 5;
 const refreshMs = 250;
 
-/** Each slider has the name of a room property that the bots of `tickrelay demo` obey. */
-const sliders = Object.entries({ bot_loss: "%", bot_delay: " ms" }).map(([property, unit]) => ({
-  property, unit, input: byID(property, HTMLInputElement), output: byID(`${property}-value`, HTMLOutputElement),
-}));
-
 const box = (id: string): HTMLElement => byID(id, HTMLElement);
-
-function colored(element: HTMLElement, id: number): HTMLElement {
-  element.style.color = color(id);
-  return element;
-}
 
 /** The panels over a game. */
 export class Overlay {
+  readonly #chat: Chat;
+  /** The bots of `tickrelay demo` obey these. */
+  readonly #sliders: Slider[];
   #refreshed = -Infinity;
-  #log?: readonly LogLine[];
 
   constructor(private readonly session: Session) {
-    for (const { property, input } of sliders) {
-      input.onchange = () => void session.client.setRoomProperties({ [property]: input.value }).catch(ignore);
-      input.onpointerup = () => setTimeout(() => input.blur()); // gives the arrow keys back to the game
-    }
+    this.#chat = new Chat(session);
+    this.#sliders = [new Slider(session.client, "bot_loss", "%"), new Slider(session.client, "bot_delay", " ms")];
+    box("hint").classList.remove("heeded");
+    openSheet(undefined);
   }
 
   update(now: number): void {
-    const { log } = this.session.world;
-    if (log !== this.#log) box("log").replaceChildren(...log.map(logLine));
-    this.#log = log;
+    this.#chat.update(now);
+    if (this.session.world.me?.pose.moving) box("hint").classList.add("heeded");
     if (now - this.#refreshed < refreshMs) return;
     this.#refreshed = now;
     this.#showLink();
     this.#showScores();
-    this.#showSliders();
+    this.#showBots();
   }
 
   #showLink(): void {
@@ -60,18 +52,10 @@ export class Overlay {
       rank < leaders || player === world.me ? make("p", colored(make("span", `${rank + 1}. ${player.name}`), player.id), make("b", String(player.score))) : []));
   }
 
-  #showSliders(): void {
-    const { room } = this.session.world;
-    box("bots").hidden = !sliders.every(({ property }) => property in room);
-    for (const { property, unit, input, output } of sliders) {
-      if (document.activeElement !== input) input.valueAsNumber = parseCount(room[property]);
-      output.value = input.value + unit;
-    }
+  #showBots(): void {
+    const { room, botPing } = this.session.world;
+    box("bots").hidden = box("bots-toggle").hidden = !this.#sliders.every(({ property }) => property in room);
+    for (const slider of this.#sliders) slider.follow(room[slider.property]);
+    box("bot-ping").textContent = botPing === undefined ? "–" : `${botPing} ms`;
   }
-}
-
-function logLine({ player, text, chat }: LogLine): HTMLElement {
-  const line = make("p", colored(make("b", player.name), player.id), " ", text);
-  line.classList.toggle("note", !chat);
-  return line;
 }

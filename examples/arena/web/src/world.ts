@@ -1,8 +1,11 @@
 import { Interpolator, type Properties, type Room } from "tickrelay";
 
+import { explainDeparture } from "./reasons.js";
 import { blend, color, gemProperties, parseCount, parseGem, scoreProperty, sendIntervalMs, spawn, touches, type Point, type Pose } from "./rules.js";
 
-const logLines = 7;
+const logLines = 200;
+/** One bot of `tickrelay demo` reports its round trip in this member property. */
+const botPingProperty = "bot_ping";
 
 export class Player {
   readonly name: string;
@@ -32,6 +35,7 @@ export class World {
   me?: Player;
   synced = false;
   room: Properties = {};
+  botPing?: number;
   /** Replaced, never changed, so that a view can tell when it is new. */
   log: readonly LogLine[] = [];
   readonly players = new Map<number, Player>();
@@ -51,13 +55,13 @@ export class World {
   addPlayer(id: number, name: string, properties: Properties): void {
     const player = new Player(id, name);
     this.players.set(id, player);
-    this.setScore(id, properties);
+    this.changeMember(id, properties);
     if (this.synced) this.note(player, "joined");
   }
 
   removePlayer(id: number, reason: string): void {
     const player = this.players.get(id);
-    if (player) this.note(player, reason === "left" ? "left" : `left (${reason})`);
+    if (player) this.note(player, explainDeparture(reason));
     this.players.delete(id);
   }
 
@@ -73,8 +77,9 @@ export class World {
     if (rejoined) this.note(player, "is back");
   }
 
-  /** Skips the player's own, whose echo may be behind. */
-  setScore(id: number, changed: Properties): void {
+  /** Skips the player's own score, whose echo may be behind. */
+  changeMember(id: number, changed: Properties): void {
+    if (botPingProperty in changed) this.botPing = parseCount(changed[botPingProperty]);
     const player = this.players.get(id);
     if (player && player !== this.me && scoreProperty in changed) player.score = parseCount(changed[scoreProperty]);
   }
