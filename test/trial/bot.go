@@ -3,13 +3,11 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,11 +27,13 @@ type bot struct {
 	// of the socket which last received something.
 	network, attached atomic.Uint32
 	sent              atomic.Int64
-	running           sync.WaitGroup
+	// written is the count of the last position. With a reclaimed seat, it goes on from the one that the relay has kept.
+	written atomic.Int64
+	running sync.WaitGroup
 }
 
-// startBot joins the room. The bot runs until ctx ends.
-func startBot(ctx context.Context, address string, report func(...event)) (*bot, error) {
+// startBot joins the room, or with a ticket reclaims a seat there. The bot runs until ctx ends.
+func startBot(ctx context.Context, address, ticket string, report func(...event)) (*bot, error) {
 	b := &bot{report: report, orders: make(chan string, 2)}
 	b.network.Store(1)
 	var err error
@@ -43,7 +43,7 @@ func startBot(ctx context.Context, address string, report func(...event)) (*bot,
 	if err != nil {
 		return nil, err
 	}
-	b.client.Join(client.JoinRequest{Room: roomName})
+	b.client.Join(client.JoinRequest{Room: roomName, Seat: ticket})
 	b.running.Go(func() { b.read(ctx) })
 	b.running.Go(func() { b.play(ctx) })
 	return b, nil
@@ -93,6 +93,10 @@ func (b *bot) read(ctx context.Context) {
 		for i := range events {
 			e := &events[i]
 			batch = append(batch, translate(now, e))
+			if e.Type == client.State && e.ID == (codec.StateID{Origin: b.client.Self(), Key: positionKey}) {
+				kept, _ := parsePosition(e.Data) // the others report a bad one
+				b.written.Store(kept.count)
+			}
 			if e.Type == client.Notice && e.Reason == codec.Draining {
 				b.sendNumbered()
 				b.client.Flush()
@@ -117,6 +121,11 @@ func translate(now int64, e *client.Event) event {
 		out.origin, out.key = uint32(e.ID.Origin), e.ID.Key
 	case client.Message:
 		out.key = uint32(e.Channel)
+	case client.Joined:
+		out.origin = uint32(e.Host)
+		if e.Rejoined {
+			out.text = []byte(rejoined)
+		}
 	default:
 		out.origin, out.text = uint32(e.Host), []byte(e.Reason)
 	}
@@ -134,7 +143,8 @@ func (b *bot) play(ctx context.Context) {
 	time.Sleep(rand.N(ticksPerMessage * tick)) // players' frames are not in step
 	frames := time.NewTicker(tick)
 	defer frames.Stop()
-	for count := int64(1); ; count++ {
+	for {
+		count := b.written.Add(1)
 		b.write(entryID{uint32(b.client.Self()), positionKey}, position{count, time.Now().UnixMicro()}.encode(), nil)
 		if count%ticksPerMessage == 0 {
 			b.sendNumbered()
@@ -175,29 +185,4 @@ func (b *bot) expect(err error) {
 func (b *bot) close() {
 	_ = b.client.Close() // the ledger has how the session ended
 	b.running.Wait()
-}
-
-// playHost is the host's process: a bot that takes orders on standard input, and reports on standard output.
-func playHost(address string) error {
-	var writing sync.Mutex
-	out := bufio.NewWriter(os.Stdout)
-	b, err := startBot(context.Background(), address, func(events ...event) {
-		writing.Lock()
-		defer writing.Unlock()
-		for _, e := range events {
-			fmt.Fprintln(out, e)
-		}
-		out.Flush()
-	})
-	if err != nil {
-		return err
-	}
-	orders := bufio.NewScanner(os.Stdin)
-	for orders.Scan() {
-		if orders.Text() == "play" {
-			b.write(entryID{uint32(b.client.Self()), keptKey}, []byte(firstRound), &codec.StateOptions{Keep: true})
-		}
-		b.order(orders.Text())
-	}
-	return orders.Err()
 }

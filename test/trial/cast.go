@@ -10,8 +10,10 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,26 +21,32 @@ import (
 )
 
 const (
-	botCount = 126 // the host and the late joiner among them
+	botCount = 126 // the host, the crasher and the late joiner among them
 	// drainTimeout leaves time for a last message over a bad link. Nobody leaves, so all of it passes.
 	drainTimeout = 5 * time.Second
+	// relayHost is an address from which no member sends, so that none takes the relay's port while that restarts.
+	relayHost = "127.0.0.3"
 )
 
 // member is a ledger, and the way to tell its member to "play" or "stop".
 type member struct {
 	*ledger
-	order func(string)
-	bot   *bot // nil in another process
+	order   func(string)
+	bot     *bot     // nil in another process
+	process *process // nil for the browser, and in this process
 }
 
 // cast is the relay and the members of one game.
 type cast struct {
-	relay, hostProcess *process
-	address            netip.AddrPort
-	members            []*member
+	relay      *process
+	address    netip.AddrPort
+	webSocket  *url.URL
+	pageOrigin string
+	folder     string // for the rooms file and the tickets
+	members    []*member
 	// The members with a part of their own.
-	host, heir, sleeper, mover, uploader *member
-	endings                              []func()
+	host, heir, sleeper, mover, uploader, crasher, released *member
+	endings                                                 []func()
 }
 
 func (c *cast) atEnd(end func()) { c.endings = append(c.endings, end) }
@@ -60,25 +68,26 @@ func (c *cast) start(cmd *exec.Cmd) (*process, error) {
 	return p, err
 }
 
-// startRelay returns the relay's WebSocket address. Pages from origin may connect.
-func (g *game) startRelay(origin string) (url string, err error) {
-	cmd := exec.Command(g.paths.relay, "serve", "--listen", "127.0.0.1:0", "--ws", "127.0.0.1:0", "--ws-origin", origin,
+// startRelay notes the addresses at which it listens.
+func (g *game) startRelay(udp, tcp string) (err error) {
+	cmd := exec.Command(g.paths.relay, "serve", "--listen", udp, "--ws", tcp, "--ws-origin", g.pageOrigin, "--rooms-file", filepath.Join(g.folder, "rooms"),
 		"--tick-rate", strconv.Itoa(tickRate), "--drain-timeout", drainTimeout.String(), "--log-level", "warn")
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TICKRELAY_") })
 	if g.relay, err = g.start(cmd); err != nil {
-		return "", err
+		return err
 	}
 	if err = g.relay.out.SetReadDeadline(time.Now().Add(patience)); err != nil {
-		return "", err
+		return err
 	}
-	for lines := bufio.NewScanner(g.relay.out); lines.Scan(); {
+	for lines := bufio.NewScanner(g.relay.out); lines.Scan() && err == nil; {
 		if words := strings.Fields(lines.Text()); len(words) > 2 && words[0] == "listening" {
 			g.address, err = netip.ParseAddrPort(words[2])
 		} else if len(words) > 1 && words[0] == "websocket" {
-			return words[1], err
+			g.webSocket, err = url.Parse(words[1])
+			return err
 		}
 	}
-	return "", errors.New("the relay did not start")
+	return errors.Join(errors.New("the relay did not start"), err)
 }
 
 // addRemote adds a member that takes orders and reports in lines.
@@ -100,34 +109,44 @@ func (c *cast) addRemote(name, kind string, orders io.Writer, reports io.Reader)
 
 func (c *cast) addBot(ctx context.Context, name string) (m *member, err error) {
 	m = &member{ledger: newLedger(name, goBots)}
-	if m.bot, err = startBot(ctx, c.address.String(), m.record); err != nil {
+	if m.bot, err = startBot(ctx, c.address.String(), "", m.record); err != nil {
 		return nil, err
 	}
 	m.order, c.members = m.bot.order, append(c.members, m)
 	return m, nil
 }
 
-func (g *game) addHost() error {
-	self, err := os.Executable()
+func (c *cast) addProcess(name, kind string, cmd *exec.Cmd) (*member, error) {
+	p, err := c.start(cmd)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if g.hostProcess, err = g.start(exec.Command(self, "-host-at", g.address.String())); err == nil {
-		g.host = g.addRemote("the host", goBots, g.hostProcess.in, g.hostProcess.out)
-	}
-	return err
+	m := c.addRemote(name, kind, p.in, p.out)
+	m.process = p
+	return m, nil
 }
 
-func (g *game) addCClient(ctx context.Context) error {
+// addLoneBot adds a bot in a process of its own. A later one of the same name reclaims its seat.
+func (c *cast) addLoneBot(name string) (*member, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	return c.addProcess(name, goBots, exec.Command(self, "-bot-at", c.address.String(), "-ticket-file", filepath.Join(c.folder, name)))
+}
+
+func (g *game) addCProgram(ctx context.Context, kind, path string) (*member, error) {
 	address, err := g.startBadLink(ctx, g.address)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	p, err := g.start(exec.Command(g.paths.cMember, address))
-	if err == nil {
-		g.addRemote(cClient, cClient, p.in, p.out)
-	}
-	return err
+	return g.addProcess(kind, kind, exec.Command(path, address))
+}
+
+// retire ends a member's process, and leaves the member out of later checks.
+func (c *cast) retire(m *member) {
+	m.process.kill()
+	c.members = slices.DeleteFunc(c.members, func(other *member) bool { return other == m })
 }
 
 // assemble starts the relay and fills the room, but for the late joiner of a disturbed game.
@@ -137,12 +156,19 @@ func (g *game) assemble(ctx context.Context) error {
 		return err
 	}
 	g.atEnd(func() { site.Close() })
-	url, err := g.startRelay("http://" + site.Addr().String())
-	if err != nil {
+	g.pageOrigin = "http://" + site.Addr().String()
+	if g.folder, err = os.MkdirTemp("", "trial"); err != nil {
+		return err
+	}
+	g.atEnd(func() { os.RemoveAll(g.folder) })
+	if err = g.startRelay(relayHost+":0", relayHost+":0"); err != nil {
 		return err
 	}
 	// The first to join is the host, and the second is next in line.
-	if err = errors.Join(g.addHost(), g.awaitSeats(ctx)); err != nil {
+	if g.host, err = g.addLoneBot("the host"); err != nil {
+		return err
+	}
+	if err = g.awaitSeats(ctx); err != nil {
 		return err
 	}
 	if g.heir, err = g.addBot(ctx, "the heir"); err != nil {
@@ -151,7 +177,7 @@ func (g *game) assemble(ctx context.Context) error {
 	if err = g.awaitSeats(ctx); err != nil {
 		return err
 	}
-	page, err := g.openPage(ctx, site, url)
+	page, err := g.openPage(ctx, site, g.webSocket.String())
 	if err != nil {
 		return err
 	}
@@ -160,14 +186,23 @@ func (g *game) assemble(ctx context.Context) error {
 	if g.disturbed {
 		bots--
 	}
-	for i := 3; i <= bots; i++ {
+	for i := 4; i <= bots; i++ {
 		if _, err = g.addBot(ctx, fmt.Sprint("bot ", i)); err != nil {
 			return err
 		}
 	}
 	last := g.members[len(g.members)-3:]
 	g.sleeper, g.mover, g.uploader = last[0], last[1], last[2]
-	return errors.Join(g.addCClient(ctx), g.awaitSeats(ctx))
+	if g.crasher, err = g.addLoneBot("the crasher"); err != nil {
+		return err
+	}
+	if g.released, err = g.addCProgram(ctx, releasedClient, g.paths.releasedMember); err != nil {
+		return err
+	}
+	if _, err = g.addCProgram(ctx, cClient, g.paths.cMember); err != nil {
+		return err
+	}
+	return g.awaitSeats(ctx)
 }
 
 func (g *game) awaitSeats(ctx context.Context) error {

@@ -49,7 +49,8 @@ func wasShutDown(l *ledger) error {
 		l.must(l.closed == "shutdown", "was closed with %q", l.closed), l.mishap)
 }
 
-// knows wants each of the others in the roster, never seen away or gone, and no trouble of the member's own.
+// knows wants each of the others in the roster, never seen gone, and seen away only before a reclaim. It also
+// wants no trouble of the member's own.
 func knows(others []*ledger) check {
 	return func(l *ledger) error {
 		for _, other := range others {
@@ -57,7 +58,7 @@ func knows(others []*ledger) check {
 			case other == l:
 			case p == nil:
 				return l.errorf("never saw %s join", other.name)
-			case p.wasAway || p.left != "":
+			case p.wasAway && !other.reclaimed || p.left != "":
 				return l.errorf("lost %s (away: %t, left: %q)", other.name, p.wasAway, p.left)
 			}
 		}
@@ -71,7 +72,7 @@ func hasMessagesOf(senders []*ledger) check {
 		for _, sender := range senders {
 			switch from, to := l.peers[sender.self], sender.peers[l.self]; {
 			case sender == l:
-			case from == nil || to == nil || from.last == 0:
+			case from == nil || to == nil || from.last == 0 || from.startsOver:
 				return l.errorf("has no message from %s", sender.name)
 			case from.first > to.owed || from.last != sender.sent:
 				return l.errorf("has messages %d to %d from %s, and should have %d to %d", from.first, from.last, sender.name, to.owed, sender.sent)
@@ -129,10 +130,43 @@ func sawHosts(hosts ...uint32) check {
 	}
 }
 
-func sawTimeOut(gone *ledger) check {
+func sawLeave(gone *ledger, reason string) check {
 	return func(l *ledger) error {
 		p := l.peers[gone.self]
-		return l.must(p != nil && p.left == "timeout", "did not see %s leave with timeout", gone.name)
+		return l.must(p != nil && p.left == reason, "did not see %s leave with %s", gone.name, reason)
+	}
+}
+
+func sawAway(silent *ledger) check {
+	return func(l *ledger) error {
+		p := l.peers[silent.self]
+		return l.must(p != nil && p.wasAway, "did not see %s go away", silent.name)
+	}
+}
+
+func hasReclaimed(killed *ledger) check {
+	return func(l *ledger) error {
+		_, hasPosition := l.state[entryID{killed.self, positionKey}]
+		return cmp.Or(l.must(l.reclaimed && l.self == killed.self, "does not have the seat of member %d", killed.self),
+			l.must(hasPosition, "was not sent its own position"))
+	}
+}
+
+// wasClosedByRestart is for a client that cannot carry on. What it got until then must have been in order.
+func wasClosedByRestart(l *ledger) error {
+	return cmp.Or(l.must(l.closed == "shutdown", "was closed with %q", l.closed),
+		l.must(l.received > 0, "got no message"), l.messageFault, l.stateFault)
+}
+
+// hasHeardSince wants from each of the others a position that was written after that time.
+func hasHeardSince(others []*ledger, since time.Time) check {
+	return func(l *ledger) error {
+		for _, other := range others {
+			if p := l.peers[other.self]; other != l && (p == nil || p.position.at < since.UnixMicro()) {
+				return l.errorf("has no new position of %s", other.name)
+			}
+		}
+		return nil
 	}
 }
 

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"os/exec"
 	"slices"
 	"strings"
@@ -62,7 +63,11 @@ func TestEachCheckPassesAGoodGameAndCatchesItsFaults(t *testing.T) {
 		{"nothing written", state, "wrote 0 3 0 1:0", ""},
 		{"no new host", sawHosts(1, 2), "host_changed 0 2 0 ", ""},
 		{"wrong new host", sawHosts(1, 2), "host_changed 0 2", "host_changed 0 3"},
-		{"dead host stays", sawTimeOut(host), "member_left 1 0 0 timeout", ""},
+		{"dead host stays", sawLeave(host, "timeout"), "member_left 1 0 0 timeout", ""},
+		{"dead host never away", sawAway(host), "member_away 1 0 0 ", ""},
+		{"nothing since the restart", hasHeardSince([]*ledger{heir}, time.UnixMicro(2)), "state 2 2 0 3:2", ""},
+		{"restart with the wrong reason", wasClosedByRestart, "shutdown", "reset"},
+		{"message lost before the restart", wasClosedByRestart, "message 2 0 0 2", ""},
 		{"member unknown", roster, "member_joined 2 0 0 ", ""},
 		{"healthy member away", roster, "member_away 1", "member_away 2"},
 		{"healthy member cut", roster, "member_left 1", "member_left 2"},
@@ -82,6 +87,35 @@ func TestEachCheckPassesAGoodGameAndCatchesItsFaults(t *testing.T) {
 	}
 	if isBehind([]*ledger{heir})(replay(t, goodReport)) == nil {
 		t.Error("a member that read everything passes for one that stopped reading")
+	}
+}
+
+func TestAReclaimIsCheckedAtBothEnds(t *testing.T) {
+	const (
+		itsReport   = `joined 2 1 0 rejoined|member_joined 3 0 0 |state 2 2 0 7:0|sent 0 0 0 `
+		peersReport = `joined 3 1 0 |member_joined 2 0 0 |state 2 2 0 7:0|message 2 0 0 9|member_away 2 0 0 |member_back 2 0 0 |` +
+			`message 2 0 0 10|state 2 2 0 8:1|message 2 0 0 1`
+	)
+	judge := func(good, bad string) error {
+		back, peer := replay(t, strings.Replace(itsReport, good, bad, 1)), replay(t, strings.Replace(peersReport, good, bad, 1))
+		return errors.Join(hasReclaimed(replay(t, heirsReport))(back), back.stateFault, peer.stateFault,
+			inspect([]*ledger{peer}, knows([]*ledger{back}), hasMessagesOf([]*ledger{back})))
+	}
+	if err := judge("", ""); err != nil {
+		t.Errorf("the good game fails: %v", err)
+	}
+	for name, fault := range map[string][2]string{
+		"a plain join":              {"rejoined", ""},
+		"another ID":                {"joined 2 1", "joined 4 1"},
+		"no position kept":          {"state 2 2 0 7:0", ""},
+		"the position starts over":  {"8:1", "1:1"},
+		"not seen to come back":     {"member_back 2 0 0 ", ""},
+		"a new message lost":        {"8:1|message 2 0 0 1", "8:1"},
+		"an old message comes last": {"8:1|message 2 0 0 1", "8:1|message 2 0 0 1|message 2 0 0 11"},
+	} {
+		if judge(fault[0], fault[1]) == nil {
+			t.Errorf("%s: not caught", name)
+		}
 	}
 }
 

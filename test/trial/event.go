@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+// rejoined is the text of a "joined" that has reclaimed a seat.
+const rejoined = "rejoined"
+
 // event is something that a member saw or did. One in another process reports it as a line of these
 // fields, in this order. Besides the clients' own types there are "wrote", "sent", "stopped" and "refused".
 type event struct {

@@ -7,11 +7,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"sync"
 	"syscall"
 	"time"
-
-	"github.com/tickrelay/tickrelay/codec"
 )
 
 const (
@@ -30,6 +29,8 @@ type game struct {
 	began     time.Time
 	wake      func() // lets the sleeper read again
 	failed    bool
+	// paused and resumed bound the restart of the relay.
+	paused, resumed time.Time
 }
 
 // run returns an error if the game could not be played. A broken promise is printed, and sets failed.
@@ -71,6 +72,7 @@ func (g *game) run(ctx context.Context) error {
 	if ctx.Err() == nil {
 		g.drain(ctx)
 	}
+	g.forgetPause()
 	g.printFigures()
 	return ctx.Err()
 }
@@ -91,58 +93,6 @@ func (g *game) healthy() []*ledger {
 	return g.except()
 }
 
-func (g *game) disturb(ctx context.Context) error {
-	kept := entryID{g.host.self, keptKey}
-	g.at(ctx, 2*time.Second, "")
-	if err := g.await(ctx, patience, g.except(), hasEntry(kept, entry{g.host.self, []byte(firstRound)})); err != nil {
-		return err
-	}
-	g.at(ctx, 0, "the host's process is killed")
-	g.hostProcess.kill()
-
-	g.at(ctx, 4*time.Second, "a bot stops reading")
-	g.sleeper.bot.reading.Lock()
-	g.wake = sync.OnceFunc(g.sleeper.bot.reading.Unlock)
-
-	g.at(ctx, 8*time.Second, "a bot joins late")
-	late, err := g.addBot(ctx, "the late joiner")
-	if err == nil {
-		err = g.awaitSeats(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	late.order("play")
-
-	g.at(ctx, 11*time.Second, "a bot moves from 127.0.0.1 to 127.0.0.2")
-	g.mover.bot.network.Store(2)
-	g.mover.bot.expect(g.mover.bot.client.Move())
-
-	g.at(ctx, 14*time.Second, "a bot broadcasts 1 MiB")
-	g.uploader.bot.send(bulkChannel, bulk())
-	g.judge("the 1 MiB message arrives whole", g.await(ctx, seatTimeout, g.healthy(), hasBulkOf(g.uploader.ledger)))
-	g.at(ctx, 0, "that is over")
-
-	g.judge("the next host takes over, and inherits the kept entry", g.succeed(ctx, kept))
-	g.at(ctx, 0, "that is over")
-	return nil
-}
-
-// succeed waits until the killed host has lost its seat, and has the heir do what only the host may.
-func (g *game) succeed(ctx context.Context, kept entryID) error {
-	heir := g.heir.self
-	err := g.await(ctx, seatTimeout+patience, g.healthy(),
-		sawHosts(g.host.self, heir), sawTimeOut(g.host.ledger), hasEntry(kept, entry{heir, []byte(firstRound)}))
-	if err != nil {
-		return err
-	}
-	g.heir.bot.write(kept, []byte(secondRound), nil)
-	limited, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return cmp.Or(g.heir.bot.client.Configure(codec.RoomChange{Locked: new(true)}).Wait(limited),
-		g.await(ctx, patience, g.healthy(), hasEntry(kept, entry{heir, []byte(secondRound)})))
-}
-
 // settle judges the room when play has stopped.
 func (g *game) settle(ctx context.Context) {
 	stayers := g.stayers()
@@ -155,7 +105,7 @@ func (g *game) settle(ctx context.Context) {
 			g.await(ctx, 0, []*ledger{g.sleeper.ledger}, isBehind(healthy))))
 		g.wake()
 		g.judge("it catches up when it reads again", g.await(ctx, patience, stayers,
-			hasMessagesOf(stayers), hasBulkOf(g.uploader.ledger), sawHosts(g.host.self, g.heir.self), sawTimeOut(g.host.ledger)))
+			hasMessagesOf(stayers), hasBulkOf(g.uploader.ledger), sawHosts(g.host.self, g.heir.self), sawLeave(g.host.ledger, "timeout")))
 		var unmoved error
 		if g.mover.bot.attached.Load() != 2 {
 			unmoved = errors.New("nothing arrived there")
@@ -165,13 +115,13 @@ func (g *game) settle(ctx context.Context) {
 		g.judge("the host stays the host", g.await(ctx, 0, stayers, sawHosts(g.host.self)))
 	}
 	g.judge(fmt.Sprintf("the final state is identical at %d members", len(stayers)), g.await(ctx, patience, stayers, hasStateOf(stayers)))
-	g.judge("none of them was refused anything, or seen to be away or to leave", g.await(ctx, 0, stayers, knows(stayers)))
+	g.judge("none of them was refused anything, or seen to leave, or to be away without a crash", g.await(ctx, 0, stayers, knows(stayers)))
 }
 
 func (g *game) drain(ctx context.Context) {
-	g.at(ctx, 0, "the relay gets SIGTERM, and everyone sends a last message")
+	g.at(ctx, 0, "the relay gets SIGINT, and everyone sends a last message")
 	stayers := g.stayers()
-	g.judge("the relay exits with status 0", cmp.Or(g.relay.Process.Signal(syscall.SIGTERM), g.relay.outcome(drainTimeout+patience)))
+	g.judge("the relay exits with status 0", cmp.Or(g.relay.Process.Signal(syscall.SIGINT), g.relay.outcome(drainTimeout+patience)))
 	g.judge("everyone is told of the drain, and closed with shutdown", g.await(ctx, patience, stayers, wasShutDown))
 	g.judge("no ordered message is lost, doubled or reordered", g.await(ctx, 0, stayers, hasMessagesOf(stayers)))
 }
@@ -223,6 +173,17 @@ func (g *game) judge(claim string, err error) {
 	}
 	g.failed = true
 	fmt.Printf("  FAIL  %s\n        %v\n", claim, err)
+}
+
+// forgetPause leaves the writes of the restart out of the latencies. Its length is printed by itself.
+func (g *game) forgetPause() {
+	defer g.freeze()()
+	for _, m := range g.members {
+		// What was written just before it may still have been under way.
+		maps.DeleteFunc(m.latency, func(second int64, _ *histogram) bool {
+			return second >= g.paused.Unix()-1 && second <= g.resumed.Unix()
+		})
+	}
 }
 
 func (g *game) printFigures() {

@@ -10,9 +10,9 @@ import (
 )
 
 // The kinds of member.
-const goBots, cClient, browser = "the Go bots", "the C client", "the browser"
+const goBots, cClient, releasedClient, browser = "the Go bots", "the C client", "the released client", "the browser"
 
-var kinds = []string{goBots, cClient, browser}
+var kinds = []string{goBots, cClient, releasedClient, browser}
 
 type entryID struct{ origin, key uint32 }
 
@@ -24,10 +24,11 @@ type entry struct {
 // peer is what one member knows of another.
 type peer struct {
 	first, last int64 // the numbers of the messages that came from it
-	owed        int64 // the first number that was sent to it after it was seen to join
+	owed        int64 // the first number that was sent to it after it was seen to join, or to come back
 	bulks       int
 	position    position
 	wasAway     bool
+	startsOver  bool   // its new process will count from 1, after any last messages of the old one
 	left        string // the reason
 }
 
@@ -39,6 +40,7 @@ type ledger struct {
 	self                      uint32
 	hosts                     []uint32 // in turn
 	synced, stopped, draining bool
+	reclaimed                 bool   // its seat is that of a process that was killed
 	closed                    string // the reason
 	sent, received            int64
 	peers                     map[uint32]*peer
@@ -79,6 +81,7 @@ func (l *ledger) apply(e *event) {
 			l.note(&l.mishap, "joined twice")
 		}
 		l.self, l.hosts = e.member, []uint32{e.origin}
+		l.reclaimed = string(e.text) == rejoined
 	case "synced":
 		l.synced = true
 	case "host_changed":
@@ -90,6 +93,9 @@ func (l *ledger) apply(e *event) {
 		l.peers[e.member] = &peer{owed: l.sent + 1}
 	case "member_away":
 		l.present(e, &l.mishap).wasAway = true
+	case "member_back": // as a new process: nobody else may be away
+		back := l.present(e, &l.mishap)
+		back.startsOver, back.owed = true, l.sent+1
 	case "member_left":
 		l.present(e, &l.mishap).left = string(e.text)
 	case "closed":
@@ -132,6 +138,9 @@ func (l *ledger) receiveMessage(e *event) {
 		return
 	}
 	number, err := strconv.ParseInt(string(e.text), 10, 64)
+	if from.startsOver && number == 1 {
+		from.first, from.last, from.startsOver = 0, 0, false
+	}
 	if err != nil || from.last != 0 && number != from.last+1 {
 		l.note(&l.messageFault, "got message %.40q after %d from member %d", e.text, from.last, e.member)
 	}
@@ -144,7 +153,7 @@ func (l *ledger) receiveMessage(e *event) {
 
 func (l *ledger) receiveState(e *event) {
 	l.state[entryID{e.origin, e.key}] = entry{e.member, e.text}
-	if e.key != positionKey {
+	if e.key != positionKey || e.member == l.self {
 		return
 	}
 	from := l.present(e, &l.stateFault)

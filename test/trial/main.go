@@ -19,21 +19,23 @@ import (
 const timeLimit = 5 * time.Minute
 
 // programs are the paths of what the trial starts.
-type programs struct{ relay, cMember, script, chromium string }
+type programs struct{ relay, cMember, releasedMember, script, chromium string }
 
 func main() {
 	var paths programs
 	flag.StringVar(&paths.relay, "relay", "bin/tickrelay", "the relay's binary")
 	flag.StringVar(&paths.cMember, "c-member", "build/trial/member", "c/member.c, compiled")
+	flag.StringVar(&paths.releasedMember, "released-member", "build/trial/released/member", "the same, with the first release's library")
 	flag.StringVar(&paths.script, "script", "build/trial/member.js", "page/member.ts, bundled")
 	flag.StringVar(&paths.chromium, "chromium", "chromium", "the browser")
 	untimed := flag.Bool("untimed", false, "print the latencies without judging them, for a machine that is not idle")
-	hostAt := flag.String("host-at", "", "be the host's process, at this relay; the trial passes this to itself")
+	botAt := flag.String("bot-at", "", "be one bot, at this relay; the trial passes this to itself")
+	ticketFile := flag.String("ticket-file", "", "where that bot keeps the ticket to its seat")
 	flag.Parse()
 
 	var err error
-	if *hostAt != "" {
-		err = playHost(*hostAt)
+	if *botAt != "" {
+		err = playAlone(*botAt, *ticketFile)
 	} else {
 		err = playBoth(paths, !*untimed)
 	}

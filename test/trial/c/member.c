@@ -1,5 +1,6 @@
 /* The trial's member on the C client. It plays by ../rules.go, takes orders on standard input, and
- * reports on standard output in the lines of ../event.go. */
+ * reports on standard output in the lines of ../event.go. It is also built with the first release's
+ * library, so it uses nothing newer. */
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
@@ -19,6 +20,7 @@ static const char *const event_names[] = {
     [TR_EVENT_MEMBER_JOINED] = "member_joined",
     [TR_EVENT_MEMBER_LEFT] = "member_left",
     [TR_EVENT_MEMBER_AWAY] = "member_away",
+    [TR_EVENT_MEMBER_BACK] = "member_back",
     [TR_EVENT_HOST_CHANGED] = "host_changed",
     [TR_EVENT_NOTICE] = "notice",
     [TR_EVENT_CLOSED] = "closed",
