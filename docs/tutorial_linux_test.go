@@ -37,10 +37,7 @@ func newReader(t *testing.T) *reader {
 
 func (r *reader) build(program string, sources ...string) {
 	r.Helper()
-	args := append([]string{"build", "-buildvcs=false", "-o", filepath.Join(r.folder, program)}, sources...)
-	if output, err := gotool.Command(r, args...).CombinedOutput(); err != nil {
-		r.Fatalf("%v\n%s", err, output)
-	}
+	gotool.Build(r, filepath.Join(r.folder, program), sources...)
 }
 
 // buildGame takes main.go and join.go from the page's Go blocks of those numbers.

@@ -45,9 +45,7 @@ func startClusterNode(t *testing.T, binary, url string) string {
 
 func TestClusterSpreadsALoadTest(t *testing.T) {
 	binary := filepath.Join(t.TempDir(), "tickrelay.exe")
-	if output, err := gotool.Command(t, "build", "-o", binary, ".").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
+	gotool.Build(t, binary, ".")
 	url := natstest.Start(t, nil).URL()
 	nodes := []string{startClusterNode(t, binary, url), startClusterNode(t, binary, url), startClusterNode(t, binary, url)}
 	conn := fixture.Must(nats.Connect(url, nats.Timeout(time.Minute)))

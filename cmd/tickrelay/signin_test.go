@@ -19,9 +19,7 @@ import (
 func TestSignInFromKeygenToJoin(t *testing.T) {
 	dir := t.TempDir()
 	binary := filepath.Join(dir, "tickrelay.exe")
-	if output, err := gotool.Command(t, "build", "-o", binary, ".").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
+	gotool.Build(t, binary, ".")
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	command := func(line string) *exec.Cmd {

@@ -27,6 +27,15 @@ func Command(t testing.TB, args ...string) *exec.Cmd {
 	return exec.CommandContext(t.Context(), "go", args...)
 }
 
+// Build writes the program of a package, or of some files, to path.
+func Build(t testing.TB, path string, sources ...string) {
+	t.Helper()
+	args := append([]string{"build", "-buildvcs=false", "-o", path}, sources...)
+	if output, err := Command(t, args...).CombinedOutput(); err != nil {
+		t.Fatalf("go build: %v\n%s", err, output)
+	}
+}
+
 // listFolders is done for its effect: the cache notes the name, size and time of each entry of a listed folder.
 func listFolders(root string) error {
 	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {

@@ -28,9 +28,7 @@ type Trio struct {
 // NewTrio builds the server's program, and starts none.
 func NewTrio(t testing.TB) *Trio {
 	trio := &Trio{t: t, program: filepath.Join(t.TempDir(), "nats-server")}
-	if output, err := gotool.Command(t, "build", "-o", trio.program, "github.com/nats-io/nats-server/v2").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
+	gotool.Build(t, trio.program, "github.com/nats-io/nats-server/v2")
 	// Each has a loopback address of its own, so that no other test takes its ports.
 	for i := range trio.processes {
 		trio.clients[i], trio.routes[i] = freeAddress(t, i), "nats://"+freeAddress(t, i+len(trio.processes))

@@ -26,8 +26,7 @@ tri_value *tri_baselines_decode(tri_session *s, const tri_baselines *known, uint
 
 static void replace(tri_session *s, tri_value **slot, tri_value *value) {
     s->mirror.baseline_bytes += (value ? value->size : 0) - (*slot ? (*slot)->size : 0);
-    tri_release(&s->allocator, *slot);
-    *slot = value;
+    tri_value_replace(s, slot, value);
 }
 
 void tri_baselines_keep(tri_session *s, tri_baselines *known, tri_value *value) {
