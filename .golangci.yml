@@ -32,9 +32,11 @@ linters:
         codec:
           list-mode: lax
           files: ["${config-path}/codec/**", "!$test"]
+          allow:
+            - github.com/tickrelay/tickrelay/internal/hatch
           deny:
             - pkg: github.com/tickrelay/tickrelay
-              desc: codec imports none of our packages
+              desc: codec imports none of our packages but the hatch
         backpressure:
           list-mode: lax
           files: ["${config-path}/backpressure/**", "!$test"]
@@ -42,10 +44,11 @@ linters:
             - github.com/tickrelay/tickrelay/codec
             - github.com/tickrelay/tickrelay/internal/delta
             - github.com/tickrelay/tickrelay/internal/feed
+            - github.com/tickrelay/tickrelay/internal/hatch
             - github.com/tickrelay/tickrelay/internal/snapshot
           deny:
             - pkg: github.com/tickrelay/tickrelay
-              desc: backpressure imports only codec, and the room's deltas, feed and snapshot
+              desc: backpressure imports only codec, the hatch, and the room's deltas, feed and snapshot
         room:
           list-mode: lax
           files: ["${config-path}/room/**", "!$test"]
@@ -54,9 +57,11 @@ linters:
             - github.com/tickrelay/tickrelay/codec
             - github.com/tickrelay/tickrelay/internal/delta
             - github.com/tickrelay/tickrelay/internal/feed
+            - github.com/tickrelay/tickrelay/internal/hatch
             - github.com/tickrelay/tickrelay/internal/recording
             - github.com/tickrelay/tickrelay/internal/reserved
             - github.com/tickrelay/tickrelay/internal/ring
+            - github.com/tickrelay/tickrelay/internal/seating
             - github.com/tickrelay/tickrelay/internal/snapshot
             - github.com/tickrelay/tickrelay/room/internal/
           deny:
@@ -160,6 +165,7 @@ linters:
             - github.com/tickrelay/tickrelay/codec
             - github.com/tickrelay/tickrelay/internal/delta
             - github.com/tickrelay/tickrelay/internal/feed
+            - github.com/tickrelay/tickrelay/internal/hatch
             - github.com/tickrelay/tickrelay/internal/session
             - github.com/tickrelay/tickrelay/internal/snapshot
             - github.com/tickrelay/tickrelay/relay/internal/meter

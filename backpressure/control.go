@@ -36,7 +36,7 @@ func (q *Queue) PushJoined(now time.Duration, span codec.Span, member codec.Memb
 
 // PushSuccessor is PushJoined for a member who may have the seat of one who left: that news comes first,
 // unless it waits for a large message of the leaver's, which must hold up nothing else.
-func (q *Queue) PushSuccessor(now time.Duration, span codec.Span, member codec.MemberID) {
+func (plumbing) PushSuccessor(q *Queue, now time.Duration, span codec.Span, member codec.MemberID) {
 	q.pushJoined(feed.Item{Span: span, Queued: now, Member: member, Ordering: uint8(Fence | Barrier | afterPartings)})
 }
 

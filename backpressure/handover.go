@@ -16,7 +16,7 @@ type rewirable interface {
 var savedPhases = [...]snapshot.Join{live: snapshot.Joined, syncing: snapshot.Syncing, confirming: snapshot.Confirming}
 
 // TakeOver has the queue drop what it holds, and go on with all that another does, over its own link. The other is left empty.
-func (q *Queue) TakeOver(former *Queue) {
+func (plumbing) TakeOver(q *Queue, former *Queue) {
 	q.Close()
 	link := q.link
 	*q, *former = *former, Queue{contents: &noContents, link: former.link, ttl: former.ttl}
@@ -33,8 +33,8 @@ func (q *Queue) rewire() {
 	}
 }
 
-// Save is for package relay. It adds all but the unreliable messages to a room's snapshot, and changes nothing.
-func (q *Queue) Save(w *snapshot.Writer) {
+// Save adds all but the unreliable messages to a room's snapshot, and changes nothing.
+func (plumbing) Save(q *Queue, w *snapshot.Writer) {
 	s, r, into := &q.state, &q.reliable, w.Stream()
 	into.Join, into.SyncedUnit = savedPhases[s.phase], r.syncedUnit
 	for _, id := range s.initial {
@@ -97,7 +97,7 @@ func saveItems(w *snapshot.Writer, items []item, place snapshot.Item) {
 
 // Restore is [Queue.Join] for a member from a snapshot, whose link has been restored. The caller then gives
 // push each item that waited, in order.
-func (q *Queue) Restore(table Table, saved *snapshot.Stream, synced *codec.Run, ttl time.Duration) (push func(time.Duration, codec.Span, *snapshot.Item)) {
+func (plumbing) Restore(q *Queue, table Table, saved *snapshot.Stream, synced *codec.Run, ttl time.Duration) (push func(time.Duration, codec.Span, *snapshot.Item)) {
 	q.own()
 	q.table, q.ttl = table, ttl
 	q.bindTable()

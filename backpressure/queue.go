@@ -21,6 +21,7 @@ import (
 //
 // In a room, a queue that falls behind holds cursors into what the room keeps once for all its members.
 type Queue struct {
+	plumbingHatch
 	*contents
 	link       Link
 	table      Table // nil outside a room, and in a client

@@ -64,7 +64,7 @@ func (q *Queue) PushState(span codec.Span) {
 		q.missFresh()
 	}
 	s.fresh = append(s.fresh, span.Retain())
-	if receipts := q.Receipts(span); receipts != nil {
+	if receipts := q.receipts(span); receipts != nil {
 		s.freshBytes += receipts.Size(span)
 	} else {
 		s.freshBytes += span.Size()
@@ -72,7 +72,9 @@ func (q *Queue) PushState(span codec.Span) {
 }
 
 // Receipts is for the relay's links. It returns nil unless the peer takes the span of state in packed form.
-func (q *Queue) Receipts(span codec.Span) *delta.Receipts {
+func (plumbing) Receipts(q *Queue, span codec.Span) *delta.Receipts { return q.receipts(span) }
+
+func (q *Queue) receipts(span codec.Span) *delta.Receipts {
 	if q.source == nil || delta.Of(span) == nil {
 		return nil
 	}
@@ -101,7 +103,7 @@ func (q *Queue) Settle(span codec.Span, lost bool) {
 	q.own()
 	s := &q.state
 	s.rereadUnderWay = s.rereadUnderWay && span.Tick() < s.reread
-	if receipts := q.Receipts(span); receipts != nil {
+	if receipts := q.receipts(span); receipts != nil {
 		receipts.Settle(span, lost)
 	}
 	if !lost {
@@ -152,7 +154,7 @@ func (s *stateQueue) demand() int { return s.freshBytes + guessedEntrySize*s.lac
 func (q *Queue) missFresh() {
 	s := &q.state
 	for _, span := range s.fresh {
-		if receipts := q.Receipts(span); receipts != nil {
+		if receipts := q.receipts(span); receipts != nil {
 			receipts.Miss(span)
 		}
 		if q.source != nil {
@@ -240,7 +242,7 @@ func (q *Queue) mayTakeFresh(now time.Duration, budget int) bool {
 // may keep up with deltas, but it gets their baselines only in whole ticks.
 func (q *Queue) stretchesForBaselines() bool {
 	s := &q.state
-	hasBaselines := func(span codec.Span) bool { return q.Receipts(span) != nil && delta.Of(span).HasBaselines() }
+	hasBaselines := func(span codec.Span) bool { return q.receipts(span) != nil && delta.Of(span).HasBaselines() }
 	return slices.ContainsFunc(s.fresh, hasBaselines) && q.mayOverdraw(s.freshBytes, maxBaselineOverdraft)
 }
 

@@ -120,7 +120,7 @@ func (c *Control) Run() *Run {
 		panic(err) // every field of Control can be encoded
 	}
 	r := NewRun(KindControl, 0)
-	r.AppendEncoded(encoded)
+	plumbing{}.AppendEncoded(r, encoded)
 	return r
 }
 

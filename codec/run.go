@@ -11,6 +11,7 @@ import (
 // per-receiver number. One goroutine builds a run and then only reads it; it returns to its pool when
 // the last holder releases it.
 type Run struct {
+	plumbingHatch
 	data    []byte
 	index   []indexEntry
 	meter   *atomic.Int64
@@ -77,7 +78,7 @@ func NewTickRun(kind Kind, channel uint8, tick uint64) *Run {
 }
 
 // ParseRun returns a relay's run, held once, with a copy of the entries that [Span.Bytes] gave.
-func ParseRun(kind Kind, channel uint8, tick uint64, entries []byte) (*Run, error) {
+func (plumbing) ParseRun(kind Kind, channel uint8, tick uint64, entries []byte) (*Run, error) {
 	var r *Run
 	if kind == KindControl || kind == KindCredit {
 		r = NewRun(kind, 0)
@@ -135,7 +136,7 @@ func (r *Run) appendEntry(entry indexEntry, fields, payload []byte) {
 }
 
 // AppendEncoded adds bytes that count as one entry, and have no length before them.
-func (r *Run) AppendEncoded(encoded []byte) {
+func (plumbing) AppendEncoded(r *Run, encoded []byte) {
 	r.reserve(len(encoded))
 	r.data = append(r.data, encoded...)
 	r.index = append(r.index, indexEntry{end: uint32(len(r.data))})
@@ -171,11 +172,11 @@ func (r *Run) Release() {
 	}
 }
 
-// Attach is for package room. It gives the run another form of itself, which is released with it.
-func (r *Run) Attach(form interface{ Release() }) { r.extra = form }
+// Attach gives the run another form of itself, which is released with it.
+func (plumbing) Attach(r *Run, form interface{ Release() }) { r.extra = form }
 
 // Attachment returns that, or nil.
-func (r *Run) Attachment() interface{ Release() } { return r.extra }
+func (plumbing) Attachment(r *Run) interface{ Release() } { return r.extra }
 
 func (r *Run) offset(entry uint16) int {
 	if entry == 0 {

@@ -50,7 +50,7 @@ func (s Span) Bytes() (before, after []byte) {
 
 // Place is the inverse of [Run.Without] and [Span.Split]: the span is the run's entries from index from up
 // to index to, but for those from gapFrom up to gapTo.
-func (s Span) Place() (run *Run, from, gapFrom, gapTo, to int) {
+func (plumbing) Place(s Span) (run *Run, from, gapFrom, gapTo, to int) {
 	return s.run, int(s.from), int(s.gapFrom), int(s.gapTo), int(s.to)
 }
 

@@ -42,19 +42,19 @@ func (e *entry) ownBaselines() *baselines {
 }
 
 // BaselineBytes returns how much of Buffered the baselines of all rooms take.
-func (l *Limits) BaselineBytes() int64 { return l.baselineBytes.Load() }
+func (plumbing) BaselineBytes(l *Limits) int64 { return l.baselineBytes.Load() }
 
 // hasRoomForBaselines gives them a fifth of the limit, and nothing of its last quarter.
 func (r *Room) hasRoomForBaselines() bool {
 	limits := r.config.Limits
-	return limits.BaselineBytes() < limits.Memory/5 && !r.meter().Tight()
+	return limits.baselineBytes.Load() < limits.Memory/5 && !r.meter().Tight()
 }
 
 // hasRoomToRecall allows for uploaded baselines that are not wanted, but that a client may use until it hears so.
 // A member whose writes are taken even when memory is full must not lose its last one this way.
 func (r *Room) hasRoomToRecall(m *Member) bool {
 	limits := r.config.Limits
-	return limits.BaselineBytes() < limits.Memory/4 && (!r.meter().Full() || m.bytes <= smallState)
+	return limits.baselineBytes.Load() < limits.Memory/4 && (!r.meter().Full() || m.bytes <= smallState)
 }
 
 // mayKeepBaseline reports whether there is memory for the value, in place of one that takes that many bytes.
@@ -106,7 +106,7 @@ func (r *Room) dropBaselines(e *entry) {
 }
 
 // Tidy gives back the baselines of entries at rest, and all if memory is short. Call it about once a second.
-func (r *Room) Tidy(now time.Duration) {
+func (plumbing) Tidy(r *Room, now time.Duration) {
 	d := &r.state.deltas
 	if d.bytes == 0 || now < d.tidied+shortTidyInterval {
 		return

@@ -46,7 +46,7 @@ func (m *Member) setTakesDeltas(takes bool) {
 // notePacked precedes the push of a run that has a packing.
 func (m *Member) notePacked(b *batch) {
 	if m.takesDeltas && m.receipts == nil {
-		m.receipts = delta.NewReceipts(b.firstSerial, &m.room.counts.SavedOut)
+		m.receipts = delta.NewReceipts(b.firstSerial, &m.room.deltaCounts.SavedOut)
 	}
 }
 
@@ -130,7 +130,7 @@ func (r *Room) resendState(m *Member) {
 	if !m.isPresent() {
 		return
 	}
-	r.counts.BaselineMisses++
+	r.deltaCounts.BaselineMisses++
 	if m.receipts != nil {
 		m.receipts.Forget(r.state.deltas.nextSerial())
 	}

@@ -29,7 +29,7 @@ func (r *Room) admit(now time.Duration, m *Member, message *codec.Message) {
 		r.route(m, message)
 	case message.Mode.IsReliable():
 		r.admitReliable(now, m, message)
-	case m.quotas.fanOut.Take(now, r.config.Limits.FanOut, r.fanOutCost(m, message)):
+	case m.quotas.FanOut.Take(now, r.config.Limits.FanOut, r.fanOutCost(m, message)):
 		r.route(m, message)
 	default:
 		r.dropOverQuota(now, m)
@@ -38,14 +38,14 @@ func (r *Room) admit(now time.Duration, m *Member, message *codec.Message) {
 
 func (r *Room) admitReliable(now time.Duration, m *Member, message *codec.Message) {
 	c, cost := m.channel(message.Channel), message.Cost()
-	light := cost <= lightMessage && c.light.Open(now, lightRate) && m.quotas.light.Open(now, memberLightRate)
+	light := cost <= lightMessage && c.light.Open(now, lightRate) && m.quotas.Light.Open(now, memberLightRate)
 	if len(c.held) > 0 || !r.mayPass(now, m, message, light) {
 		m.holdBack(c, message)
 		return
 	}
 	if light {
 		c.light.Charge(cost)
-		m.quotas.light.Charge(cost)
+		m.quotas.Light.Charge(cost)
 	}
 	r.pass(now, m, c, message)
 }
@@ -74,13 +74,13 @@ func (r *Room) mayPass(now time.Duration, m *Member, message *codec.Message, lig
 		return true
 	}
 	limits := r.config.Limits
-	withinQuotas := m.quotas.messages.Open(now, limits.Messages) && m.fanOutQuota(message).Open(now, limits.FanOut)
+	withinQuotas := m.quotas.Messages.Open(now, limits.Messages) && m.fanOutQuota(message).Open(now, limits.FanOut)
 	return withinQuotas && (light || !r.isCongested(now, m, &message.To))
 }
 
 // pass charges for a reliable message, and routes it. c is not valid afterwards.
 func (r *Room) pass(now time.Duration, m *Member, c *channel, message *codec.Message) {
-	m.quotas.messages.Charge(1)
+	m.quotas.Messages.Charge(1)
 	m.fanOutQuota(message).Charge(r.fanOutCost(m, message))
 	c.unreported += int32(message.Cost())
 	m.unreported += message.Cost()
@@ -93,9 +93,9 @@ func (r *Room) pass(now time.Duration, m *Member, c *channel, message *codec.Mes
 
 func (m *Member) fanOutQuota(reliable *codec.Message) *backpressure.Quota {
 	if len(reliable.Data) > largeMessage {
-		return &m.quotas.largeFanOut
+		return &m.quotas.LargeFanOut
 	}
-	return &m.quotas.fanOut
+	return &m.quotas.FanOut
 }
 
 func (r *Room) fanOutCost(m *Member, message *codec.Message) int {

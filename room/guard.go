@@ -30,7 +30,7 @@ func (r *Room) writeGuarded(now time.Duration, m *Member, write *codec.State, or
 	*guarded = codec.State{ID: write.ID, Owner: m.id, Data: append(guarded.Data[:0], write.Data...), Options: options}
 	buffer := guarded.Data
 	defer func() { guarded.Data = buffer }() // and never a slice of the hook's own
-	if err := r.config.OnState(m, guarded); err != nil {
+	if err := r.rules.OnState(m, guarded); err != nil {
 		return err
 	}
 	guarded.ID, guarded.HasOptions = write.ID, write.HasOptions || guarded.Options != options
@@ -55,17 +55,17 @@ func (r *Room) guardProperties(by, subject *Member, changes codec.Properties) (c
 		return changes, nil
 	}
 	for _, key := range slices.Sorted(maps.Keys(changes)) {
-		switch holder := r.config.Reserved.Holder(key); {
+		switch holder := r.rules.Reserved.Holder(key); {
 		case holder == reserved.ForServer:
 			return nil, codec.NotOwner.With("only the server may set the property %.64q", key)
 		case holder == reserved.ForHost && by.id != r.host:
 			return nil, codec.NotHost.With("only the host, member %d, may set the property %.64q", r.host, key)
 		}
 	}
-	if r.config.OnProperties == nil {
+	if r.rules.OnProperties == nil {
 		return changes, nil
 	}
 	guarded := codec.Properties{}
 	maps.Copy(guarded, changes)
-	return guarded, r.config.OnProperties(by, subject, guarded)
+	return guarded, r.rules.OnProperties(by, subject, guarded)
 }

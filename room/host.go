@@ -25,7 +25,7 @@ func (r *Room) electHost(now time.Duration) {
 	}
 	host := r.Member(r.host)
 	for _, m := range r.members {
-		if m.seated && !r.config.PinnedHost && (host == nil || host.away && !m.away) {
+		if m.seated && !r.rules.PinnedHost && (host == nil || host.away && !m.away) {
 			host = m
 		}
 	}
@@ -54,7 +54,7 @@ func (r *Room) passHost(now time.Duration, by *Member, to codec.MemberID) error 
 	if err := r.CheckHost(by); err != nil {
 		return err
 	}
-	if r.config.PinnedHost && to != r.host {
+	if r.rules.PinnedHost && to != r.host {
 		return codec.BadRequest.With("the room's host is pinned")
 	}
 	heir, err := r.find(to)

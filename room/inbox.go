@@ -6,11 +6,12 @@ import (
 
 	"github.com/tickrelay/tickrelay/backpressure"
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/seating"
 )
 
 // inbox is the account of what a member has sent that is not routed yet, and its quotas.
 type inbox struct {
-	quotas   Quotas
+	quotas   seating.Quotas
 	stagedAs int32 // its index + 1 among the senders of the stage that is being filled
 
 	// These are sums of Message.Cost.

@@ -8,6 +8,7 @@ import (
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/feed"
 	"github.com/tickrelay/tickrelay/internal/recording"
+	"github.com/tickrelay/tickrelay/internal/seating"
 	"github.com/tickrelay/tickrelay/room/internal/board"
 )
 
@@ -33,18 +34,20 @@ func (s *seats) take() (id codec.MemberID, seat int) {
 
 func (s *seats) giveBack(seat int) { s.free = append(s.free, seat) }
 
-// Join is [Room.Admit] for a client that gets no ticket. request is the ID of the join request.
+// Join seats a member, whose queue gets "joined", the roster, the state and "synced". The caller has
+// checked the capacity. request is the ID of the join request.
 func (r *Room) Join(now time.Duration, queue *backpressure.Queue, profile Profile, request uint32, info codec.RoomInfo) (*Member, error) {
-	return r.Admit(now, profile, Arrival{Queue: queue, Request: request, Info: info})
+	return plumbing{}.Admit(r, now, profile, seating.Arrival{Queue: queue, Request: request, Info: info})
 }
 
 // AwaitsLeavers reports whether the room is full but for members whose leave has not been told yet. Whoever
 // is admitted meanwhile makes it seem over its capacity.
-func (r *Room) AwaitsLeavers() bool { return r.leaving > 0 && len(r.members) >= r.config.Capacity }
+func (plumbing) AwaitsLeavers(r *Room) bool {
+	return r.leaving > 0 && len(r.members) >= r.config.Capacity
+}
 
-// Admit seats a member, whose queue gets "joined", the roster, the state and "synced". The caller has
-// checked the capacity.
-func (r *Room) Admit(now time.Duration, profile Profile, arrival Arrival) (*Member, error) {
+// Admit is [Room.Join] for a client that may get a ticket and a pass.
+func (plumbing) Admit(r *Room, now time.Duration, profile Profile, arrival seating.Arrival) (*Member, error) {
 	if r.seats.lastID == math.MaxInt32 {
 		return nil, codec.RoomFull.With("the room has used all its member IDs")
 	}
@@ -71,7 +74,7 @@ func (r *Room) Admit(now time.Duration, profile Profile, arrival Arrival) (*Memb
 	return m, nil
 }
 
-func (r *Room) welcome(now time.Duration, m *Member, arrival Arrival, rejoined bool) {
+func (r *Room) welcome(now time.Duration, m *Member, arrival seating.Arrival, rejoined bool) {
 	m.queue, m.limits = arrival.Queue, &r.config.Limits.Limits
 	m.askRecipient()
 	arrival.Info.Properties = r.properties
@@ -107,7 +110,7 @@ func (r *Room) introduce(now time.Duration, m *Member) {
 	introduction := m.introduced()
 	push := (*backpressure.Queue).PushJoined
 	if len(r.members)+r.partings.recent(now) >= r.config.Capacity {
-		push = (*backpressure.Queue).PushSuccessor
+		push = queuePlumbing.PushSuccessor
 	}
 	r.offer(introduction, r.members, func(other *Member) { push(other.queue, now, introduction.All(), m.id) })
 	r.currentRoster().Add(introduction.All())

@@ -54,7 +54,7 @@ func (p *partings) advance(now time.Duration) {
 // after everything reliable that it sent.
 func (r *Room) Leave(now time.Duration, m *Member, reason codec.Reason) {
 	r.record(now, recording.Event{Type: recording.Left, Member: m.id, Reason: reason})
-	r.Vacate(now, m)
+	plumbing{}.Vacate(r, now, m)
 	for _, group := range m.groups {
 		r.removeSubscriber(group, m)
 	}

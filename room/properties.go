@@ -93,7 +93,7 @@ func (r *Room) checkChange(now time.Duration, by, subject *Member, request *code
 		}
 	}
 	// News of properties has no flow control, so a flood of it is refused instead.
-	isFlood := !by.isRelay() && !by.quotas.light.Take(now, memberLightRate, size)
+	isFlood := !by.isRelay() && !by.quotas.Light.Take(now, memberLightRate, size)
 	if isFlood && (r.meter().Full() || r.anyFull(now)) {
 		return nil, codec.RateLimited.With("properties are changing faster than a member can be told")
 	}

@@ -66,7 +66,7 @@ func (r *Room) mayPublish(now time.Duration, e *entry) bool {
 		return true // a move was charged for when it was asked for
 	}
 	cost := (len(e.value()) + deliveryOverhead) * len(r.subscribers(e.options.Group))
-	return e.holder.quotas.fanOut.Take(now, r.config.Limits.FanOut, cost)
+	return e.holder.quotas.FanOut.Take(now, r.config.Limits.FanOut, cost)
 }
 
 func (r *Room) publish(e *entry) {

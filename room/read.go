@@ -3,7 +3,7 @@ package room
 import "github.com/tickrelay/tickrelay/codec"
 
 // State returns an entry's latest version, which the next tick may not have shown yet. Its value is borrowed.
-func (r *Room) State(id codec.StateID) (_ codec.State, exists bool) {
+func (plumbing) State(r *Room, id codec.StateID) (_ codec.State, exists bool) {
 	e, err := r.lookup(id)
 	if err != nil {
 		return codec.State{}, false
@@ -12,7 +12,7 @@ func (r *Room) State(id codec.StateID) (_ codec.State, exists bool) {
 }
 
 // StateIDs names the entries, in no order.
-func (r *Room) StateIDs() []codec.StateID {
+func (plumbing) StateIDs(r *Room) []codec.StateID {
 	ids := make([]codec.StateID, 0, r.state.entries)
 	for id, e := range r.state.byID {
 		if e.exists {
@@ -23,7 +23,7 @@ func (r *Room) StateIDs() []codec.StateID {
 }
 
 // MemberProperties also finds a member who is leaving, until OnLeft has returned. The map is replaced, never changed.
-func (r *Room) MemberProperties(id codec.MemberID) codec.Properties {
+func (plumbing) MemberProperties(r *Room, id codec.MemberID) codec.Properties {
 	if i, found := r.indexOf(id); found {
 		return r.members[i].profile.Properties
 	}

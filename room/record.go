@@ -9,8 +9,8 @@ import (
 	"github.com/tickrelay/tickrelay/internal/recording"
 )
 
-// Record is for package relay. The tap gets the members, and from then on what they send, as they sent it.
-func (r *Room) Record(now time.Duration, tap *recording.Tap) {
+// Record gives the tap the members, and from then on what they send, as they sent it.
+func (plumbing) Record(r *Room, now time.Duration, tap *recording.Tap) {
 	r.taps = append(slices.DeleteFunc(r.taps, (*recording.Tap).Ended), tap)
 	for _, m := range r.members {
 		if m.seated {
@@ -22,8 +22,8 @@ func (r *Room) Record(now time.Duration, tap *recording.Tap) {
 	}
 }
 
-// EndRecordings is for package relay, which knows why a room closes.
-func (r *Room) EndRecordings(now time.Duration, reason codec.Reason) {
+// EndRecordings tells the taps why the room closes.
+func (plumbing) EndRecordings(r *Room, now time.Duration, reason codec.Reason) {
 	r.record(now, recording.Event{Type: recording.End, Reason: reason})
 }
 

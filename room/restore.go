@@ -12,9 +12,9 @@ import (
 // pushSaved gives one member's queue an item that waited for it.
 type pushSaved = func(now time.Duration, span codec.Span, item *stored.Item)
 
-// Restore is for package relay. It fills a new room from a snapshot, whatever the limits, and tells nobody.
+// Restore fills a new room from a snapshot, whatever the limits, and tells nobody.
 // seat returns a member's own data, and its queue if it has a stream, whose limits the member keeps.
-func (r *Room) Restore(now time.Duration, from *stored.Reader, seat func(*Member, *stored.Member) (data any, queue *backpressure.Queue)) {
+func (plumbing) Restore(r *Room, now time.Duration, from *stored.Reader, seat func(*Member, *stored.Member) (data any, queue *backpressure.Queue)) {
 	r.ticker.tick = r.clock.tickAt(now)
 	r.seats.lastID, r.host = from.LastMember, from.Host
 	r.partings.advance(now)
@@ -105,7 +105,7 @@ func (r *Room) restoreEntry(now time.Duration, saved *stored.Entry) {
 func (m *Member) restoreStream(saved *stored.Stream, synced *codec.Run) pushSaved {
 	m.limits = new(saved.Limits)
 	m.askRecipient()
-	push := m.queue.Restore((*view)(m), saved, synced, m.room.unreliableTTL())
+	push := queuePlumbing.Restore(m.queue, (*view)(m), saved, synced, m.room.unreliableTTL())
 	for _, group := range saved.LacksGroups {
 		m.room.state.board.Review(m.owe(), group)
 	}

@@ -11,9 +11,13 @@ import (
 
 	"github.com/tickrelay/tickrelay/backpressure"
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/hatch"
+	"github.com/tickrelay/tickrelay/internal/seating"
 	"github.com/tickrelay/tickrelay/internal/testkit/fakelink"
 	"github.com/tickrelay/tickrelay/room"
 )
+
+var roomPlumbing = hatch.Of((*room.Room)(nil))
 
 const period = 20 * time.Millisecond
 
@@ -102,14 +106,14 @@ func (r *rig) newClient() *client {
 func (r *rig) reclaim(former *client) *client {
 	c := r.newClient()
 	c.member, c.id = former.member, former.id
-	r.Reclaim(r.now, c.member, room.Arrival{Queue: &c.Queue})
+	roomPlumbing.Reclaim(r.Room, r.now, c.member, seating.Arrival{Queue: &c.Queue})
 	r.clients = append(r.clients, c)
 	return c
 }
 
 func (c *client) vacate() {
 	c.left = true
-	c.rig.Vacate(c.rig.now, c.member)
+	roomPlumbing.Vacate(c.rig.Room, c.rig.now, c.member)
 	c.Queue.Leave(false)
 }
 

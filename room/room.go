@@ -24,7 +24,6 @@ import (
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/feed"
 	"github.com/tickrelay/tickrelay/internal/recording"
-	"github.com/tickrelay/tickrelay/internal/reserved"
 )
 
 // Limits are shared by all rooms of a relay. Sizes are in bytes.
@@ -48,21 +47,13 @@ type Config struct {
 	TickRate   int
 	Capacity   int
 	Properties codec.Properties
-	PinnedHost bool // the first member is the host, and nobody after it
-	Reserved   reserved.Rules
 
 	// OnMessage may change a member's message before it is routed, or return false to drop it.
 	OnMessage func(from *Member, m *codec.Message) bool
-	// OnState may change the Data and the Options of a member's write, or refuse it.
-	OnState func(from *Member, write *codec.State) error
-	// OnProperties may edit the changes that a member asks for, or refuse them. subject is nil for the room's.
-	OnProperties func(from, subject *Member, changes codec.Properties) error
 	// OnTick runs in each tick, after the members' messages and before the snapshot. It may call the room.
 	OnTick func(tick uint64)
 	// OnLeft runs when the others are told that a member left.
 	OnLeft func(m *Member, reason codec.Reason)
-	// OnClosed runs after the last OnLeft, while the state can still be read.
-	OnClosed func()
 }
 
 // Counts are what happened in a room.
@@ -74,16 +65,17 @@ type Counts struct {
 	OutOfOrder          uint64 // sequenced messages dropped
 	Filtered            uint64 // messages that OnMessage dropped
 	RefusedState        uint64
-	SavedIn, SavedOut   uint64 // bytes, by deltas
-	BaselineMisses      uint64 // times that the room or a client could not decode one
 }
 
 // Room relays between its members, once a tick.
 type Room struct {
-	config Config
-	clock  clock
-	ticker ticker
-	counts Counts
+	plumbingHatch
+	config      Config
+	rules       rules
+	clock       clock
+	ticker      ticker
+	counts      Counts
+	deltaCounts deltaCounts
 
 	members  []*Member // by ID; includes those who are leaving
 	syncing  int       // how many are still being sent the room as of their join
@@ -174,8 +166,8 @@ func (r *Room) Close() {
 		}
 		m.forgetIntroduction()
 	}
-	if r.config.OnClosed != nil {
-		r.config.OnClosed()
+	if r.rules.OnClosed != nil {
+		r.rules.OnClosed()
 	}
 	r.members = nil
 	r.discardStaged()

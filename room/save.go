@@ -8,9 +8,9 @@ import (
 	"github.com/tickrelay/tickrelay/room/internal/board"
 )
 
-// Save is for package relay. It adds the members and the state to a snapshot, and changes nothing. It follows
+// Save adds the members and the state to a snapshot, and changes nothing. It follows
 // [Room.Flush], between two ticks. seat adds what the caller knows of a member, with a stream if it carries on.
-func (r *Room) Save(now time.Duration, w *stored.Writer, seat func(*Member, *stored.Member)) {
+func (plumbing) Save(r *Room, now time.Duration, w *stored.Writer, seat func(*Member, *stored.Member)) {
 	into := &w.Room
 	into.Time, into.LastMember, into.Host = now-r.clock.start, r.seats.lastID, r.host
 	into.Departures = int32(r.partings.recent(now))
@@ -21,7 +21,7 @@ func (r *Room) Save(now time.Duration, w *stored.Writer, seat func(*Member, *sto
 		w.AddMember(saved)
 		seat(m, saved)
 		if saved.Stream != nil {
-			m.queue.Save(w)
+			queuePlumbing.Save(m.queue, w)
 			m.saveLag(w)
 		}
 		into.Entries = m.saveEntries(into.Entries)

@@ -5,33 +5,18 @@ import (
 
 	"github.com/tickrelay/tickrelay/backpressure"
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/seating"
 )
 
-// Arrival is a client that takes a seat: a new one with [Room.Admit], or its old one with [Room.Reclaim].
-type Arrival struct {
-	Queue   *backpressure.Queue
-	Request uint32 // the ID of its join
-	Info    codec.RoomInfo
-	Ticket  string // for its next return, or ""
-	Pass    string // for carrying on in another process, or ""
-}
-
-// Quotas are what a member has lately used of its rates. The zero value has used nothing.
-type Quotas struct {
-	messages, fanOut, light backpressure.Quota
-	// One large message can overdraw a quota for seconds, which must not stop its sender's other traffic.
-	largeFanOut backpressure.Quota
-}
-
 // Quotas returns what the member has used, for its client to take along to its next seat.
-func (m *Member) Quotas() Quotas { return m.quotas }
+func (plumbing) Quotas(m *Member) seating.Quotas { return m.quotas }
 
 // SetQuotas has a new member go on with what its client used before.
-func (m *Member) SetQuotas(quotas Quotas) { m.quotas = quotas }
+func (plumbing) SetQuotas(m *Member, quotas seating.Quotas) { m.quotas = quotas }
 
 // Vacate stops writing to a member's queue. The member keeps its seat and all that it owns, and what is
-// sent to it is dropped until [Room.Reclaim].
-func (r *Room) Vacate(now time.Duration, m *Member) {
+// sent to it is dropped until Reclaim.
+func (plumbing) Vacate(r *Room, now time.Duration, m *Member) {
 	if m.isPresent() {
 		r.reportUndelivered(now, m)
 		m.forgetLag()
@@ -43,7 +28,7 @@ func (r *Room) Vacate(now time.Duration, m *Member) {
 
 // Reclaim gives a vacated seat to another client, whose queue gets "joined", the roster, the state with
 // the member's own, and "synced".
-func (r *Room) Reclaim(now time.Duration, m *Member, arrival Arrival) {
+func (plumbing) Reclaim(r *Room, now time.Duration, m *Member, arrival seating.Arrival) {
 	r.Flush(now) // what the last client sent comes before anything of this one's
 	m.forgetClient()
 	m.forgetIntroduction()
@@ -58,7 +43,7 @@ func (r *Room) Reclaim(now time.Duration, m *Member, arrival Arrival) {
 }
 
 // CheckReclaim returns why the member's seat cannot be reclaimed yet, or nil.
-func (r *Room) CheckReclaim(m *Member) error {
+func (plumbing) CheckReclaim(r *Room, m *Member) error {
 	if m.Waiting() > r.config.Limits.Reassembly {
 		return codec.TryAgain.With("the room is still delivering what the member sent before")
 	}

@@ -148,7 +148,7 @@ func (r *Room) receiveMessage(now time.Duration, m *Member, message *codec.Messa
 	case m.stagedUnreliable > smallStage && r.meter().Full():
 		r.dropUnreliable(now, m, codec.OutOfMemory, "unreliable messages are dropped while the relay is out of memory")
 		return nil
-	case !m.quotas.messages.Take(now, r.config.Limits.Messages, 1):
+	case !m.quotas.Messages.Take(now, r.config.Limits.Messages, 1):
 		r.dropOverQuota(now, m)
 		return nil
 	}

@@ -65,7 +65,7 @@ func (r *Room) takeWrite(now time.Duration, m *Member, write *codec.State, order
 		r.record(now, recording.OfWrite(m.id, write))
 	}
 	var refusal error
-	if r.config.OnState == nil {
+	if r.rules.OnState == nil {
 		refusal = r.write(now, m, write, order)
 	} else {
 		refusal = r.writeGuarded(now, m, write, order)
@@ -216,7 +216,7 @@ func (r *Room) chargeMove(now time.Duration, m *Member, e *entry) error {
 }
 
 func (r *Room) chargeFanOut(now time.Duration, m *Member, bytes int) error {
-	if m.isRelay() || m.quotas.fanOut.Take(now, r.config.Limits.FanOut, bytes*len(r.members)) {
+	if m.isRelay() || m.quotas.FanOut.Take(now, r.config.Limits.FanOut, bytes*len(r.members)) {
 		return nil
 	}
 	return codec.RateLimited.With("the member is over its quota of bytes times recipients")

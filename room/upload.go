@@ -71,7 +71,7 @@ func (r *Room) takePacked(now time.Duration, u *upload, write *codec.State, code
 		r.missUpload(now, u, e, write.ID)
 		return nil
 	}
-	r.counts.SavedIn += uint64(max(0, len(value)-len(coded.Bytes)))
+	r.deltaCounts.SavedIn += uint64(max(0, len(value)-len(coded.Bytes)))
 	if err := r.takeWrite(now, m, write, u.order); err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (r *Room) missUpload(now time.Duration, u *upload, e *entry, id codec.State
 		r.refuse(now, u.member, id, checkOwner(u.member, e))
 	case exists && u.order < e.order: // overtaken, perhaps by the write that replaced its baseline
 	default:
-		r.counts.BaselineMisses++
+		r.deltaCounts.BaselineMisses++
 		u.rewrite.add(id)
 	}
 }

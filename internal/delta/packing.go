@@ -38,8 +38,8 @@ var packings = sync.Pool{New: func() any { return new(Packing) }}
 
 // Of returns the packing of the span's run, or nil if it has none.
 func Of(span codec.Span) *Packing {
-	run, _, _, _, _ := span.Place()
-	p, _ := run.Attachment().(*Packing)
+	run, _, _, _, _ := codecPlumbing.Place(span)
+	p, _ := codecPlumbing.Attachment(run).(*Packing)
 	return p
 }
 
@@ -52,7 +52,7 @@ func Attach(run *codec.Run, group codec.Group, firstSerial uint64) *Packing {
 		rest, _ = s.Parse(rest) // the room has encoded it
 		p.Add(&s, &Coded{Bytes: s.Data}, 0, run.Size()-len(rest))
 	}
-	run.Attach(p)
+	codecPlumbing.Attach(run, p)
 	return p
 }
 
@@ -98,7 +98,7 @@ func (p *Packing) Release() {
 
 // serials returns those of the span's first entry, and of the one after its last.
 func (p *Packing) serials(span codec.Span) serialRange {
-	_, from, _, _, to := span.Place()
+	_, from, _, _, to := codecPlumbing.Place(span)
 	return serialRange{p.first + uint64(from), p.first + uint64(to)}
 }
 

@@ -142,7 +142,7 @@ func (p *portion) endOfStretch(from, to int) int {
 // Size returns about how many bytes a span of a packed run takes for the member.
 func (r *Receipts) Size(span codec.Span) int {
 	p := r.portionOf(span)
-	_, from, gapFrom, gapTo, to := span.Place()
+	_, from, gapFrom, gapTo, to := codecPlumbing.Place(span)
 	return p.size(from, gapFrom) + p.size(gapTo, to)
 }
 
@@ -159,7 +159,7 @@ func (p *portion) size(from, to int) (size int) {
 // LeastSize returns what [Receipts.Pack] needs for the span's first entry.
 func (r *Receipts) LeastSize(span codec.Span) int {
 	first, _ := span.Split(1)
-	_, entry, gapFrom, gapTo, _ := first.Place()
+	_, entry, gapFrom, gapTo, _ := codecPlumbing.Place(first)
 	if entry == gapFrom {
 		entry = gapTo
 	}
@@ -173,7 +173,7 @@ func (r *Receipts) LeastSize(span codec.Span) int {
 // A value whose baseline the member lacks goes whole.
 func (r *Receipts) Pack(b []byte, span codec.Span, room int) (_ []byte, count int) {
 	w := r.newPacker(append(b, Marker), span, room-1)
-	_, from, gapFrom, gapTo, to := span.Place()
+	_, from, gapFrom, gapTo, to := codecPlumbing.Place(span)
 	count = w.appendRange(from, gapFrom)
 	if count == gapFrom-from {
 		count += w.appendRange(gapTo, to)
@@ -194,7 +194,7 @@ type packer struct {
 }
 
 func (r *Receipts) newPacker(out []byte, span codec.Span, room int) packer {
-	run, _, _, _, _ := span.Place()
+	run, _, _, _, _ := codecPlumbing.Place(span)
 	values, _ := run.All().Bytes()
 	return packer{portion: r.portionOf(span), values: values, out: out, room: room}
 }

@@ -111,7 +111,7 @@ func (p *Player) uploadRound(now time.Duration, writes []codec.State) {
 
 func (p *Player) pushPacked(now time.Duration) {
 	u, run := &p.outbox.uploads, codec.NewRun(codec.KindState, 0)
-	run.AppendEncoded(u.packed.Body())
+	codecPlumbing.AppendEncoded(run, u.packed.Body())
 	p.conn.Queue.Push(now, run.All(), true)
 	run.Release()
 	u.packed.Reset(u.round)

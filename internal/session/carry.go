@@ -33,7 +33,7 @@ func (c *Conn) TakeStreams(now time.Duration, former *Conn) {
 	if w := c.inbound.waiting; w != nil {
 		w.loose, w.looseBytes, w.split = nil, 0, splitUnits{}
 	}
-	c.Queue.TakeOver(&former.Queue)
+	queuePlumbing.TakeOver(&c.Queue, &former.Queue)
 	c.active = true
 }
 

@@ -8,7 +8,7 @@ import (
 
 // sendState is [Conn.Send] for a relay's unreliable state. Its queue learns the fate of each frame.
 func (c *Conn) sendState(f *backpressure.Frame) {
-	if receipts := c.Queue.Receipts(f.Span); receipts != nil {
+	if receipts := queuePlumbing.Receipts(&c.Queue, f.Span); receipts != nil {
 		c.sendPacked(f, receipts)
 		return
 	}
@@ -43,7 +43,7 @@ func (c *Conn) sendPackedFragments(f *backpressure.Frame, receipts *delta.Receip
 	body, _ := receipts.Pack(make([]byte, 0, size), sent, size)
 	run := codec.NewTickRun(codec.KindState, 0, sent.Tick())
 	defer run.Release()
-	run.AppendEncoded(body)
+	codecPlumbing.AppendEncoded(run, body)
 	for rest := (backpressure.Frame{Span: run.All()}); rest.Span.Len() > 0; {
 		var p piece
 		c.cut(&rest, &p)

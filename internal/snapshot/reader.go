@@ -49,7 +49,7 @@ func Parse(encoded []byte) (*Reader, error) {
 
 func (r *Reader) parseRuns() error {
 	for i, saved := range r.Runs {
-		run, err := codec.ParseRun(saved.Kind, saved.Channel, saved.Tick, saved.Entries)
+		run, err := codecPlumbing.ParseRun(saved.Kind, saved.Channel, saved.Tick, saved.Entries)
 		if err != nil {
 			return fmt.Errorf("run %d: %w", i, err)
 		}

@@ -73,7 +73,7 @@ func (w *Writer) Wait(item Item, order uint64) {
 
 // Span adds the span's run to the snapshot, unless it is there, and holds it until Encode.
 func (w *Writer) Span(span codec.Span) Span {
-	run, from, gapFrom, gapTo, to := span.Place()
+	run, from, gapFrom, gapTo, to := codecPlumbing.Place(span)
 	index, known := w.runs[run]
 	if !known {
 		index, w.runs[run] = len(w.Room.Runs), len(w.Room.Runs)

@@ -43,8 +43,8 @@ type Config struct {
 	transport http.RoundTripper // replaces the network
 }
 
-// Check returns what is wrong with the settings, or nil. The error quotes neither the URL nor the secret.
-func (c Config) Check() error {
+// check returns what is wrong with the settings, or nil. The error quotes neither the URL nor the secret.
+func (c Config) check() error {
 	_, err := c.signers()
 	return errors.Join(c.checkURL(), err)
 }
@@ -86,7 +86,7 @@ type Sender struct {
 
 // New starts a sender, which runs until [Sender.Close].
 func New(config Config) (*Sender, error) {
-	if err := config.Check(); err != nil {
+	if err := config.check(); err != nil {
 		return nil, err
 	}
 	s := &Sender{url: config.URL, node: config.Node, client: newClient(config.transport)}

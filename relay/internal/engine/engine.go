@@ -148,7 +148,7 @@ func (e *Engine) Counters() []*meter.Counters {
 func (e *Engine) Closes() *meter.Closes { return &e.shared.closes }
 
 // BaselineBytes returns the memory that all rooms keep for deltas.
-func (e *Engine) BaselineBytes() int { return int(e.shared.Limits.BaselineBytes()) }
+func (e *Engine) BaselineBytes() int { return int(roomPlumbing.BaselineBytes(e.shared.Limits)) }
 
 // Overload returns the verdict on the workers.
 func (e *Engine) Overload() *sched.Overload { return &e.overload }

@@ -130,7 +130,7 @@ func (r *Room) save(now time.Duration) (*snapshot.Writer, error) {
 	w := snapshot.NewWriter()
 	w.Room.Value = value
 	r.entry.Save(&w.Room)
-	r.logic.Save(now, w, r.seatSaver(w))
+	roomPlumbing.Save(r.logic, now, w, r.seatSaver(w))
 	return w, nil
 }
 

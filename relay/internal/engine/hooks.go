@@ -95,15 +95,6 @@ func (r *Room) notifyRestored(from *restoration) {
 // bindHooks passes on the hooks that the room's logic calls.
 func (r *Room) bindHooks(config *room.Config) {
 	hooks := &r.shared.Hooks
-	config.OnClosed = func() { r.notifyClosed(r.ending) }
-	if hooks.OnState != nil {
-		config.OnState = func(from *room.Member, write *codec.State) error {
-			return r.decide("OnState", func() error { return hooks.OnState(r, memberOf(from), write) })
-		}
-	}
-	if hooks.OnRoomProperties != nil || hooks.OnMemberProperties != nil {
-		config.OnProperties = r.decideProperties
-	}
 	if hooks.OnMessage != nil {
 		config.OnMessage = func(from *room.Member, message *codec.Message) (pass bool) {
 			r.observe("OnMessage", func() { pass = hooks.OnMessage(r, memberOf(from), message) })
@@ -178,4 +169,19 @@ func (s *Session) notifyClosed(reason codec.Reason) {
 		defer r.passing.Lock()
 	}
 	_ = s.shared().logs.guard("OnSessionClosed", func() error { hook(s, reason); return nil }) // logged, and it has closed
+}
+
+// bindRules sets what the logic's config has no place for.
+func (r *Room) bindRules() {
+	hooks, rules := &r.shared.Hooks, roomPlumbing.Rules(r.logic)
+	rules.PinnedHost, rules.Reserved = r.entry.Facts().Info.PinnedHost, r.reserved()
+	rules.OnClosed = func() { r.notifyClosed(r.ending) }
+	if hooks.OnState != nil {
+		rules.OnState = func(from *room.Member, write *codec.State) error {
+			return r.decide("OnState", func() error { return hooks.OnState(r, memberOf(from), write) })
+		}
+	}
+	if hooks.OnRoomProperties != nil || hooks.OnMemberProperties != nil {
+		rules.OnProperties = r.decideProperties
+	}
 }

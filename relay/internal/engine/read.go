@@ -20,7 +20,7 @@ const (
 func (r *Room) State(id codec.StateID) (entry codec.State, exists bool) {
 	r.passing.Lock()
 	defer r.passing.Unlock()
-	entry, exists = r.logic.State(id)
+	entry, exists = roomPlumbing.State(r.logic, id)
 	entry.Data = bytes.Clone(entry.Data)
 	return entry, exists
 }
@@ -28,7 +28,7 @@ func (r *Room) State(id codec.StateID) (entry codec.State, exists bool) {
 // StateIDs names the entries, by origin and key.
 func (r *Room) StateIDs() []codec.StateID {
 	r.passing.Lock()
-	ids := r.logic.StateIDs()
+	ids := roomPlumbing.StateIDs(r.logic)
 	r.passing.Unlock()
 	slices.SortFunc(ids, codec.StateID.Compare)
 	return ids
@@ -38,7 +38,7 @@ func (r *Room) StateIDs() []codec.StateID {
 func (r *Room) MemberProperties(id codec.MemberID) codec.Properties {
 	r.passing.Lock()
 	defer r.passing.Unlock()
-	return maps.Clone(r.logic.MemberProperties(id))
+	return maps.Clone(roomPlumbing.MemberProperties(r.logic, id))
 }
 
 // Record returns a tap on the room's traffic, and what ends it.
@@ -60,8 +60,8 @@ func (r *Room) Record() (_ *recording.Tap, stop func(), _ error) {
 func (r *Room) attach(now time.Duration, tap *recording.Tap) {
 	r.passing.Lock()
 	defer r.passing.Unlock()
-	r.logic.Record(now, tap)
+	roomPlumbing.Record(r.logic, now, tap)
 	if r.closed {
-		r.logic.EndRecordings(now, r.ending)
+		roomPlumbing.EndRecordings(r.logic, now, r.ending)
 	}
 }

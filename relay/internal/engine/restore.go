@@ -70,7 +70,7 @@ func (r *Room) fill(from *restoration) {
 	c := &r.cell
 	c.setTime(r.shared.Clock())
 	var members []*room.Member
-	r.logic.Restore(c.now, from.Reader, func(m *room.Member, saved *snapshot.Member) (any, *backpressure.Queue) {
+	roomPlumbing.Restore(r.logic, c.now, from.Reader, func(m *room.Member, saved *snapshot.Member) (any, *backpressure.Queue) {
 		taken := r.restoreSeat(from, m, saved)
 		if saved.Left == "" {
 			members = append(members, m)

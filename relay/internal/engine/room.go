@@ -97,10 +97,11 @@ func (r *Room) Open() {
 	}
 	config := room.Config{
 		Limits: r.shared.Limits, Start: r.start, TickRate: info.TickRate, Capacity: info.Capacity,
-		Properties: info.Properties, PinnedHost: info.PinnedHost, Reserved: r.reserved(),
+		Properties: info.Properties,
 	}
 	r.bindHooks(&config)
 	r.logic = room.New(config)
+	r.bindRules()
 	r.cell.init(w, r)
 	if r.restoration != nil {
 		r.fill(r.restoration)
@@ -199,7 +200,7 @@ func (r *Room) closeIfDue(now time.Duration, slice *sched.Slice) (done bool) {
 	}
 	r.closed = true
 	r.cell.worker.releaseRoom(r.grid)
-	r.logic.EndRecordings(now, r.ending)
+	roomPlumbing.EndRecordings(r.logic, now, r.ending)
 	r.logic.Close()
 	r.shared.openRooms.Add(-1)
 	return true
@@ -224,9 +225,7 @@ func (r *Room) step(now time.Duration) (ticked, workDue bool) {
 		ticked = r.logic.Step(now)
 		workDue = r.logic.Deadline() <= now
 	}
-	if counts := r.logic.TakeCounts(); counts != (room.Counts{}) {
-		addCounts(r.cell.counters(), &counts)
-	}
+	takeCounts(r.logic, r.cell.counters())
 	return ticked, workDue
 }
 
@@ -244,16 +243,20 @@ func (r *Room) deadline() time.Duration {
 	return min(r.logic.Deadline(), r.expires, r.nextVacancyEnd())
 }
 
-func addCounts(c *meter.Counters, counts *room.Counts) {
+func takeCounts(logic *room.Room, c *meter.Counters) {
+	if deltas := roomPlumbing.TakeDeltaCounts(logic); deltas.SavedIn+deltas.SavedOut+deltas.BaselineMisses > 0 {
+		c.SavedIn.Add(deltas.SavedIn)
+		c.SavedOut.Add(deltas.SavedOut)
+		c.BaselineMisses.Add(deltas.BaselineMisses)
+	}
+	counts := logic.TakeCounts()
+	if counts == (room.Counts{}) {
+		return
+	}
 	c.Ticks.Add(counts.Ticks)
 	c.SkippedTicks.Add(counts.SkippedTicks)
 	c.Messages.Add(counts.Messages)
 	c.Deliveries.Add(counts.Deliveries)
-	if counts.SavedIn+counts.SavedOut+counts.BaselineMisses > 0 {
-		c.SavedIn.Add(counts.SavedIn)
-		c.SavedOut.Add(counts.SavedOut)
-		c.BaselineMisses.Add(counts.BaselineMisses)
-	}
 	c.Drop(meter.MessageQuota, counts.OverQuota)
 	c.Drop(meter.OutOfOrder, counts.OutOfOrder)
 	c.Drop(meter.Hook, counts.Filtered)

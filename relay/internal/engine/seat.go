@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/reserved"
+	"github.com/tickrelay/tickrelay/internal/seating"
 	"github.com/tickrelay/tickrelay/internal/session"
 	"github.com/tickrelay/tickrelay/relay/internal/directory"
 	"github.com/tickrelay/tickrelay/relay/internal/sched"
@@ -79,12 +80,12 @@ func (r *Room) seat(now time.Duration, reserved *reservation) (*room.Member, err
 	taken, who := &seat{session: s}, &s.report.identity
 	profile := room.Profile{Name: who.Name, User: who.User, Properties: properties, Data: taken}
 	arrival, pass := r.beginArrival(reserved)
-	member, err := r.logic.Admit(now, profile, arrival)
+	member, err := roomPlumbing.Admit(r.logic, now, profile, arrival)
 	if err != nil {
 		return nil, err
 	}
 	if s.stay.quotas != nil {
-		member.SetQuotas(*s.stay.quotas)
+		roomPlumbing.SetQuotas(member, *s.stay.quotas)
 	}
 	taken.member = member
 	r.roster.renewSecrets(taken, arrival.Ticket, "", pass)
@@ -106,10 +107,10 @@ func (r *Room) joinersProperties(s *Session, asked codec.Properties) (codec.Prop
 	return properties, room.CheckMemberProperties(properties)
 }
 
-func (r *Room) beginArrival(reserved *reservation) (room.Arrival, *carrier) {
+func (r *Room) beginArrival(reserved *reservation) (seating.Arrival, *carrier) {
 	conn := &reserved.session.link.conn
 	conn.NewEpoch()
-	arrival := room.Arrival{Queue: &conn.Queue, Request: reserved.request.ID, Info: r.entry.Facts().Info}
+	arrival := seating.Arrival{Queue: &conn.Queue, Request: reserved.request.ID, Info: r.entry.Facts().Info}
 	if conn.PeerHas(session.FeatureSeats) {
 		arrival.Ticket = r.entry.NewTicket(r.shared.Random)
 	}
@@ -134,7 +135,7 @@ func (r *Room) reclaim(now time.Duration, reserved *reservation) (*room.Member, 
 	if shown != "" && !taken.takes(directory.HashTicket(shown)) {
 		return nil, errSeatGone
 	}
-	if err := r.logic.CheckReclaim(member); err != nil {
+	if err := roomPlumbing.CheckReclaim(r.logic, member); err != nil {
 		return nil, err
 	}
 	if taken.isVacant() {
@@ -145,7 +146,7 @@ func (r *Room) reclaim(now time.Duration, reserved *reservation) (*room.Member, 
 	}
 	taken.session, taken.reclaimed = reserved.session, now
 	arrival, pass := r.beginArrival(reserved)
-	r.logic.Reclaim(now, member, arrival)
+	roomPlumbing.Reclaim(r.logic, now, member, arrival)
 	r.roster.renewSecrets(taken, arrival.Ticket, shown, pass)
 	r.noteMember(member)
 	return member, nil
@@ -186,7 +187,7 @@ func (r *Room) seatTimeout() time.Duration {
 // mayAdmit is false while a newcomer would take the founder's role, or make the room seem over its capacity. A room
 // that is ending refuses at once.
 func (r *Room) mayAdmit() bool {
-	return r.ending != "" || r.founder.Load() == nil && !r.logic.AwaitsLeavers()
+	return r.ending != "" || r.founder.Load() == nil && !roomPlumbing.AwaitsLeavers(r.logic)
 }
 
 // admitWaiting seats those who had to wait. It reports false if the slice ran out first.

@@ -5,15 +5,16 @@ import (
 
 	"github.com/tickrelay/tickrelay/backpressure"
 	"github.com/tickrelay/tickrelay/codec"
+	"github.com/tickrelay/tickrelay/internal/seating"
 	"github.com/tickrelay/tickrelay/internal/session"
 	"github.com/tickrelay/tickrelay/room"
 )
 
 // stay is a session's time in a seat: in the room of its cell, or soon in another.
 type stay struct {
-	member   *room.Member // nil outside a room
-	reserved *reservation // in the room that it is moving to
-	quotas   *room.Quotas // from its last seat, until it has another
+	member   *room.Member    // nil outside a room
+	reserved *reservation    // in the room that it is moving to
+	quotas   *seating.Quotas // from its last seat, until it has another
 }
 
 // reservation is a seat that the directory has granted, before its session sits in it.
@@ -116,7 +117,7 @@ func (s *Session) unseat(now time.Duration, reason codec.Reason, queued leftover
 	}
 	s.home.Load().room.unseat(now, member, reason)
 	s.endStay(now, queued)
-	s.stay.quotas = new(member.Quotas())
+	s.stay.quotas = new(roomPlumbing.Quotas(member))
 }
 
 // stepAside ends the session's stay, and leaves its seat for another session.
@@ -124,7 +125,7 @@ func (s *Session) stepAside(now time.Duration) {
 	r, member := s.home.Load().room, s.stay.member
 	s.confirmTicket()
 	s.noteLag(r, false)
-	r.logic.Vacate(now, member)
+	roomPlumbing.Vacate(r.logic, now, member)
 	r.cell.noteNews()
 	s.endStay(now, dropReliable)
 }

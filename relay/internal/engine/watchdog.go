@@ -61,7 +61,7 @@ func (s *Session) sweep(c *cell) (next time.Duration) {
 
 	next = s.watchdog.silentFor(c, s.timeout(c))
 	if s.stay.member != nil {
-		c.room.logic.Tidy(c.now)
+		roomPlumbing.Tidy(c.room.logic, c.now)
 		s.confirmTicket()
 		next = min(next, s.judgeSilence(c, stats.Silence))
 		s.noteLag(c.room, stats.DropRate > 0 || stats.QueueAge > laggingAge)

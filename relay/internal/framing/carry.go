@@ -22,7 +22,7 @@ func (in *Intake) TakeOver(now time.Duration, former *Intake, event *codec.Contr
 		in.hold(&message)
 	}
 	l, from := in.link, former.link
-	l.queue.TakeOver(from.queue)
+	queuePlumbing.TakeOver(l.queue, from.queue)
 	l.units, l.unanswered, l.sieve, l.rate, l.dropped = from.units, from.unanswered, from.sieve, from.rate, from.dropped
 	return nil
 }

@@ -204,7 +204,7 @@ func (l *Link) sendState(span codec.Span, reliable bool) {
 	if reliable {
 		return
 	}
-	if receipts := l.queue.Receipts(span); receipts != nil {
+	if receipts := queuePlumbing.Receipts(l.queue, span); receipts != nil {
 		receipts.Sent(span)
 	}
 	l.queue.Settle(span, false)
@@ -275,7 +275,7 @@ func (l *Link) putExcept(run *transcript, span codec.Span, reliable bool, unwant
 func (l *Link) put(run *transcript, span codec.Span, reliable bool) {
 	f := &l.transcoder.frame
 	if l.compact && span.Kind() == codec.KindState {
-		f.addCompact(span, l.queue.Receipts(span))
+		f.addCompact(span, queuePlumbing.Receipts(l.queue, span))
 	} else {
 		f.add(l.transcoder, run, span)
 	}

@@ -64,7 +64,7 @@ func (t *Transcoder) forget() {
 
 // of returns the transcript of the span's whole run, which is valid until the next call.
 func (t *Transcoder) of(span codec.Span, reliable bool) *transcript {
-	run, _, _, _, _ := span.Place()
+	run, _, _, _, _ := codecPlumbing.Place(span)
 	if i, found := t.known[run]; found {
 		return &t.runs[i]
 	}
@@ -140,7 +140,7 @@ func (t *Transcoder) add(extended []byte, member codec.MemberID, written uint64)
 
 // eventAt returns event i of a span of the transcript's run.
 func (t *Transcoder) eventAt(of *transcript, span codec.Span, i int) *event {
-	_, from, gapFrom, gapTo, _ := span.Place()
+	_, from, gapFrom, gapTo, _ := codecPlumbing.Place(span)
 	at := from + i
 	if at >= gapFrom {
 		at += gapTo - gapFrom
@@ -150,7 +150,7 @@ func (t *Transcoder) eventAt(of *transcript, span codec.Span, i int) *event {
 
 // appendSpan copies the events of a span of the transcript's run.
 func (t *Transcoder) appendSpan(b []byte, of *transcript, span codec.Span) []byte {
-	_, from, gapFrom, gapTo, to := span.Place()
+	_, from, gapFrom, gapTo, to := codecPlumbing.Place(span)
 	events := t.events[of.first:]
 	return t.appendEvents(t.appendEvents(b, events[from:gapFrom]), events[gapTo:to])
 }

@@ -25,9 +25,11 @@ func (f *webhookFlags) check() error {
 	case f.Webhook == "":
 		return nil
 	}
-	if err := (webhook.Config{URL: f.Webhook, Secret: f.WebhookSecret}).Check(); err != nil {
+	trial, err := webhook.New(webhook.Config{URL: f.Webhook, Secret: f.WebhookSecret})
+	if err != nil {
 		return fmt.Errorf("--webhook and --webhook-secret: %w", err)
 	}
+	trial.Close(context.Background()) // it has nothing to send
 	return nil
 }
 

@@ -19,12 +19,12 @@ signal closed(reason: String, detail: String)
 signal notice(reason: String, detail: String)
 
 ## The relay's modes.
-enum Mode { UNRELIABLE, SEQUENCED, RELIABLE, ORDERED }
+enum _Mode { UNRELIABLE, SEQUENCED, RELIABLE, ORDERED }
 ## The elements of a message's event.
-enum Element { KIND, SENDER, CHANNEL, MODE, TICK, DATA }
+enum _Element { KIND, SENDER, CHANNEL, MODE, TICK, DATA }
 
-const Fields := preload("fields.gd")
-const Session := preload("session.gd")
+const _Fields := preload("fields.gd")
+const _Session := preload("session.gd")
 
 const _MESSAGE_KIND := 1
 const _TO_LISTED_MEMBERS := 4
@@ -65,7 +65,7 @@ var code := ""
 var close_reason := ""
 var close_detail := ""
 
-var _session: Session
+var _session: _Session
 var _status := CONNECTION_DISCONNECTED
 var _unique_id := 0
 var _max_clients := 0
@@ -81,7 +81,7 @@ var _member_of_peer := {}
 var _user_of_peer := {}
 ## The relay's events, and a host's own disconnections, that wait for a poll.
 var _events := []
-var _packets: Array[Packet] = []
+var _packets: Array[_Packet] = []
 var _next_packet := 0
 var _unread_bytes := 0
 
@@ -139,7 +139,7 @@ func _open(relay_url: String, join: Dictionary) -> Error:
 		return ERR_UNAUTHORIZED
 	join["password"] = password
 	var hello := {"name": player_name, "game": game, "version": version, "token": token}
-	_session = Session.new(url, tls_options, allows_plain_url, hello, join)
+	_session = _Session.new(url, tls_options, allows_plain_url, hello, join)
 	close_reason = ""
 	close_detail = ""
 	return OK
@@ -202,26 +202,26 @@ func _poll() -> void:
 
 
 static func _is_departure(event: Variant) -> bool:
-	return event is Dictionary and Fields.text(event, "op") in ["member_left", "left", "closed"]
+	return event is Dictionary and _Fields.text(event, "op") in ["member_left", "left", "closed"]
 
 
 func _take_control(event: Dictionary) -> void:
-	var reason := Fields.text(event, "reason")
-	var detail := Fields.text(event, "detail")
-	match Fields.text(event, "op"):
+	var reason := _Fields.text(event, "reason")
+	var detail := _Fields.text(event, "detail")
+	match _Fields.text(event, "op"):
 		"joined":
 			_enter(event)
 		"reply":
-			_take_reply(Fields.number(event, "id"), reason, detail)
+			_take_reply(_Fields.number(event, "id"), reason, detail)
 		"member_joined":
 			if _is_server():
 				_admit(event)
 		"member_left":
-			var id: int = _peer_of_member.get(Fields.number(event, "member"), 0)
+			var id: int = _peer_of_member.get(_Fields.number(event, "member"), 0)
 			if _is_server() and _forget(id):
 				peer_disconnected.emit(id)
 		"peer_dismissed":
-			peer_disconnected.emit(Fields.number(event, "peer"))
+			peer_disconnected.emit(_Fields.number(event, "peer"))
 		"notice":
 			notice.emit(reason, detail)
 		"left", "closed":
@@ -229,16 +229,16 @@ func _take_control(event: Dictionary) -> void:
 
 
 func _enter(joined: Dictionary) -> void:
-	var info := Fields.map(joined, "info")
-	code = Fields.text(info, "code")
+	var info := _Fields.map(joined, "info")
+	code = _Fields.text(info, "code")
 	if not info.get("pinned_host"):
 		_fail("unsupported", "the room has no pinned host: it is no Godot game, or the relay is old")
 	elif _is_server():
-		var capacity := mini(Fields.number(info, "capacity"), _max_clients + 1)
+		var capacity := mini(_Fields.number(info, "capacity"), _max_clients + 1)
 		var change := {"capacity": capacity, "locked": _is_refusing}
 		_opening_request = _session.request("configure", {"change": change})
 	else:
-		_remember(Fields.number(joined, "host"), TARGET_PEER_SERVER)
+		_remember(_Fields.number(joined, "host"), TARGET_PEER_SERVER)
 		_accept_by = Time.get_ticks_msec() + _ACCEPT_MSEC
 
 
@@ -253,8 +253,8 @@ func _take_reply(id: int, reason: String, detail: String) -> void:
 
 
 func _admit(guest: Dictionary) -> void:
-	var member := Fields.number(guest, "member")
-	var id_text := Fields.text(Fields.map(guest, "properties"), _ID_PROPERTY)
+	var member := _Fields.number(guest, "member")
+	var id_text := _Fields.text(_Fields.map(guest, "properties"), _ID_PROPERTY)
 	var id := id_text.to_int() if id_text.length() <= str(_MAX_PEER_ID).length() else 0
 	if _is_refusing:
 		_kick(member, "the host refuses new connections")
@@ -262,8 +262,8 @@ func _admit(guest: Dictionary) -> void:
 		_kick(member, "the peer ID is not valid, or is taken")
 	else:
 		_remember(member, id)
-		_user_of_peer[id] = Fields.text(guest, "user")
-		_send([member], Mode.ORDERED, 0, PackedByteArray())  # Godot has no empty packets
+		_user_of_peer[id] = _Fields.text(guest, "user")
+		_send([member], _Mode.ORDERED, 0, PackedByteArray())  # Godot has no empty packets
 		peer_connected.emit(id)
 
 
@@ -285,13 +285,13 @@ func _forget(id: int) -> bool:
 
 ## A guest knows no member but the host, so it hears no other.
 func _take_message(event: Array) -> void:
-	if not _is_message(event) or not _peer_of_member.has(event[Element.SENDER]):
+	if not _is_message(event) or not _peer_of_member.has(event[_Element.SENDER]):
 		return
-	var packet := Packet.new()
-	packet.sender = _peer_of_member[event[Element.SENDER]]
-	packet.channel = event[Element.CHANNEL]
-	packet.mode = mini(event[Element.MODE], TRANSFER_MODE_RELIABLE) as TransferMode
-	packet.data = event[Element.DATA]
+	var packet := _Packet.new()
+	packet.sender = _peer_of_member[event[_Element.SENDER]]
+	packet.channel = event[_Element.CHANNEL]
+	packet.mode = mini(event[_Element.MODE], TRANSFER_MODE_RELIABLE) as TransferMode
+	packet.data = event[_Element.DATA]
 	if not packet.data.is_empty():
 		_packets.append(packet)
 		_unread_bytes += packet.data.size() + _PACKET_COST
@@ -301,12 +301,12 @@ func _take_message(event: Array) -> void:
 
 
 static func _is_message(event: Array) -> bool:
-	if event.size() <= Element.DATA or typeof(event[Element.DATA]) != TYPE_PACKED_BYTE_ARRAY:
+	if event.size() <= _Element.DATA or typeof(event[_Element.DATA]) != TYPE_PACKED_BYTE_ARRAY:
 		return false
-	for index: int in Element.DATA:
+	for index: int in _Element.DATA:
 		if typeof(event[index]) != TYPE_INT:
 			return false
-	return event[Element.KIND] == _MESSAGE_KIND
+	return event[_Element.KIND] == _MESSAGE_KIND
 
 
 func _put_packet_script(buffer: PackedByteArray) -> Error:
@@ -316,9 +316,9 @@ func _put_packet_script(buffer: PackedByteArray) -> Error:
 	if fault:
 		push_error("tickrelay: a packet is not sent: ", fault)
 		return ERR_INVALID_PARAMETER
-	var mode := Mode.ORDERED
+	var mode := _Mode.ORDERED
 	if _mode != TRANSFER_MODE_RELIABLE and buffer.size() <= _session.unreliable_limit:
-		mode = Mode.UNRELIABLE if _mode == TRANSFER_MODE_UNRELIABLE else Mode.SEQUENCED
+		mode = _Mode.UNRELIABLE if _mode == TRANSFER_MODE_UNRELIABLE else _Mode.SEQUENCED
 	var members := _targeted_members()
 	for first: int in range(0, members.size(), _MAX_TARGETS):
 		_send(members.slice(first, first + _MAX_TARGETS), mode, _channel, buffer)
@@ -347,7 +347,7 @@ func _targeted_members() -> Array:
 func _send(members: Array, mode: Mode, channel: int, data: PackedByteArray) -> void:
 	var command := {"op": "send", "to": _TO_LISTED_MEMBERS, "members": members, "urgent": true}
 	command.merge({"mode": mode, "channel": channel, "data": data})
-	_session.queue(command, mode >= Mode.RELIABLE)
+	_session.queue(command, mode >= _Mode.RELIABLE)
 
 
 func _get_packet_script() -> PackedByteArray:
@@ -378,8 +378,8 @@ func _get_packet_mode() -> TransferMode:
 	return _peek().mode
 
 
-func _peek() -> Packet:
-	return _packets[_next_packet] if _next_packet < _packets.size() else Packet.new()
+func _peek() -> _Packet:
+	return _packets[_next_packet] if _next_packet < _packets.size() else _Packet.new()
 
 
 func _disconnect_peer(id: int, force: bool) -> void:
@@ -446,7 +446,7 @@ func _get_transfer_channel() -> int:
 	return _channel
 
 
-class Packet:
+class _Packet:
 	var sender := MultiplayerPeer.TARGET_PEER_SERVER
 	var channel := 0
 	var mode := MultiplayerPeer.TRANSFER_MODE_RELIABLE
