@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickrelay/tickrelay/codec"
 	"github.com/tickrelay/tickrelay/internal/netsim"
 )
 
@@ -33,4 +34,16 @@ func TestRoundTripsOfAQuietRoomAreCurrentWhileItIsWatched(t *testing.T) {
 	if len(room.Members()) != 2 {
 		t.Errorf("the room has %d members", len(room.Members()))
 	}
+}
+
+func TestWatchingABrowserThatWithholdsItsAcksHoldsNothingBack(t *testing.T) {
+	w := newWorld(t, 1, Config{})
+	sender := w.members("r", 1, netsim.Conditions{})[0]
+	hidden := w.browsers(1)[0]
+	room := w.server.Room("", "r")
+	hidden.deaf = true
+	room.inner.MeasureIfQuiet()
+	w.run(10 * time.Second)
+	sender.send(codec.Message{Mode: codec.Ordered, Data: []byte("hello")})
+	w.await("the message", time.Second, func() bool { return len(hidden.messages) == 1 })
 }

@@ -183,6 +183,8 @@ test("a reloaded page has the same ID and position; Esc asks before leaving; the
   await ada.shows("#dialog", "Leave the game?");
   await ada.page.keyboard.press("Escape");
   await ada.hides("#dialog");
+  await ada.press("#leave");
+  await ada.press("#dialog-stay");
   await say(ada, "again");
   assert.equal(await udo.prints(/^chat 1 (.*)/), "again");
 

@@ -73,6 +73,7 @@ test("it asks for the token, refuses a wrong one, and forgets it on signing out"
   await Promise.all([tab.page.waitForNavigation(), tab.press("#sign-out")]);
   await tab.shows("#dialog", "admin token");
   assert.deepEqual(await tab.texts("#rooms .room"), []);
+  assert.equal(await tab.page.evaluate(() => location.hash), "");
 });
 
 test("of 128 bots in one of 150 rooms, the slow ones come first, and the charts show the load", async (t) => {
@@ -185,6 +186,17 @@ test("a double click announces once, and the page confirms it", async (t) => {
   assert.deepEqual(member.lines.flatMap((line) => /"(here|everywhere)"/.exec(line)?.[1] ?? []), ["here", "everywhere"]);
 });
 
+test("an answer that comes after Cancel leaves the next question alone", async (t) => {
+  const tab = await (await Relay.start(t)).signIn();
+  await tab.press("#announce-all");
+  await tab.page.evaluate(() => {
+    for (const id of ["dialog-confirm", "dialog-cancel", "drain"]) document.getElementById(id)?.click();
+  });
+  await tab.shows("#toast", "Announce failed: an announcement needs a text");
+  await tab.shows("#dialog-title", "Drain");
+  await tab.hides("#dialog-error");
+});
+
 test("banning a guest says that it bans an address, and the ban can be lifted", async (t) => {
   const relay = await Relay.start(t);
   await relay.openRooms(1);
@@ -292,7 +304,7 @@ for (const screen of [desktop, { width: 1024, height: 768 }, phone, phoneOnItsSi
     relay.load("--bots", "60", "--room-size", "30", "--mode", "state", "--rate", "1");
     const longName = "w".repeat(60);
     await relay.join(longName, longName);
-    const tab = await relay.signIn(screen);
+    const tab = await relay.signIn(screen, `${relay.adminURL}/#show=name`);
     await eventually("both rooms are full", async () => (await tab.texts("#rooms .seats")).filter((seats) => seats.startsWith("30 /")).length === 2);
     const members = "#members-card .scroll";
     const openRoom = async (row: string): Promise<void> => {
@@ -306,7 +318,7 @@ for (const screen of [desktop, { width: 1024, height: 768 }, phone, phoneOnItsSi
     await openRoom("#rooms .room:nth-child(2)");
     assert.equal(await tab.scrollTop(members), 0);
     await eventually("its first member is in view", async () =>
-      (await tab.boxes("#room-name, #members tr:first-child .name")).every(({ top, bottom }) => top >= 0 && bottom <= screen.height));
+      (await tab.boxes("#room-name, #members tr:first-child .name")).filter(({ top, bottom }) => top >= 0 && bottom <= screen.height).length === 2);
 
     assert.deepEqual(await tab.tooWide("html, .scroll"), []);
     await tab.press("#show-state");

@@ -8,11 +8,14 @@ import { visible } from "./format.js";
 
 const dialog = /** @type {HTMLDialogElement} */ (find("#bans"));
 let latestReading = 0;
+/** @type {Room | undefined} */
+let shownRoom;
 
 find("#bans-close").onclick = () => dialog.close();
 
 /** @param {Room} room */
 export function openBans(room) {
+  shownRoom = room;
   setText("#bans-room", visible(room.name));
   setText("#bans-note", "");
   find("#ban-list").replaceChildren();
@@ -49,5 +52,5 @@ async function lift(room, ban, button) {
   button.toggleAttribute("disabled", true);
   const news = await call("POST", "room/unban", roomQuery(room), ban)
     .then(() => `Lifted the ban of ${describe(ban)}.`, (error) => `Not lifted: ${messageOf(error)}.`);
-  await read(room, news);
+  if (room.instance === shownRoom?.instance) await read(room, news);
 }

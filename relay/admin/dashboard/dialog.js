@@ -8,6 +8,7 @@ const confirm = /** @type {HTMLButtonElement} */ (find("#dialog-confirm"));
 
 const toastMillis = 6000;
 let toastTimer = 0;
+let latestQuestion = 0;
 
 find("#dialog-cancel").onclick = () => dialog.close();
 
@@ -25,6 +26,8 @@ function toast(text) {
  */
 export function ask(question, act) {
   if (dialog.open) return;
+  const number = ++latestQuestion;
+  const isStillAsked = () => dialog.open && number === latestQuestion; // it can be cancelled while its action is under way
   setText("#dialog-title", question.title);
   setText("#dialog-subject", question.subject ?? "");
   setText("#dialog-label", question.field ?? "");
@@ -36,15 +39,16 @@ export function ask(question, act) {
   input.type = question.secret ? "password" : "text";
   input.value = "";
   checkbox.checked = false;
+  confirm.disabled = false;
   find("#dialog-form").onsubmit = async (event) => {
     event.preventDefault();
     confirm.disabled = true; // which stops Enter too
     try {
       toast(await act(input.value.trim(), checkbox.checked));
-      dialog.close();
+      if (isStillAsked()) dialog.close();
     } catch (error) {
+      if (!isStillAsked()) return toast(`${question.confirm} failed: ${messageOf(error)}`);
       setText("#dialog-error", messageOf(error));
-    } finally {
       confirm.disabled = false;
     }
   };

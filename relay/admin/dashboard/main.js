@@ -3,6 +3,7 @@ import { ask } from "./dialog.js";
 import { find } from "./dom.js";
 import { counted, timeSpan } from "./format.js";
 import { showHealth, showStatus } from "./overview.js";
+import { amendPlace } from "./place.js";
 import { refreshRooms } from "./rooms.js";
 
 const pollMillis = 1000;
@@ -56,6 +57,7 @@ find("#drain").onclick = () => ask({
 }, drain);
 find("#sign-out").onclick = () => {
   forgetToken();
+  amendPlace({ search: "", page: 1, room: undefined });
   location.reload(); // which clears all that the token has shown
 };
 

@@ -48,6 +48,7 @@ search.oninput = () => {
   find("#rooms").scrollTop = 0;
   void refreshAtOnce();
 };
+search.onblur = () => { typing = false; };
 show.onchange = () => turnTo({ show: show.value, page: 1 });
 find("#previous-page").onclick = () => turnTo({ page: Math.max(1, currentPlace().page - 1) });
 find("#next-page").onclick = () => turnTo({ page: currentPlace().page + 1 });

@@ -28,6 +28,8 @@ const (
 	leastRoundTrip = 10 * time.Millisecond
 	// roundTripMemory is how many samples the round trip and its jitter average over.
 	roundTripMemory = 8
+	// longestProbe is where a late answer says more about the page than about its path.
+	longestProbe = 3 * time.Second
 )
 
 // sentFrame waits for its acknowledgement.
@@ -37,6 +39,9 @@ type sentFrame struct {
 	pieces int  // how many of the window's are its own
 	large  bool // its one piece is one message, which is written in fragments
 }
+
+// isProbe reports whether the frame only measures the round trip. It must not change what else the client is sent.
+func (f *sentFrame) isProbe() bool { return f.size == 0 }
 
 // window decides how much may be on its way to a client. Whatever has entered a TCP buffer can no longer
 // be replaced by something fresher, so it keeps that to about one round trip's worth.
@@ -49,7 +54,6 @@ type window struct {
 	shortest time.Duration // round trip of this connection; 0 until one is measured
 	late     int           // round trips in a row, with the smallest window
 	limited  bool          // the limit was reached since it last changed
-	outdated bool          // the next sample replaces roundTrip
 	changed  int64         // the last frame that was sent under an earlier limit
 
 	roundTrip, jitter time.Duration
@@ -77,7 +81,11 @@ func (w *window) checkSeq(seq int64) *codec.Error {
 
 // free returns what may be sent now, if no more than most should be under way. One event may overshoot it.
 func (w *window) free(now time.Duration, most int) int {
-	if len(w.frames) >= maxUnacknowledged || len(w.frames) > 0 && now-w.frames[0].at > w.shortest+w.page.pause+lateAfter {
+	waiting := w.frames
+	if len(waiting) > 0 && waiting[0].isProbe() { // one is sent only into an empty window
+		waiting = waiting[1:]
+	}
+	if len(waiting) >= maxUnacknowledged || len(waiting) > 0 && now-waiting[0].at > w.shortest+w.page.pause+lateAfter {
 		return 0
 	}
 	return max(0, min(w.limit, most)-w.bytes)
@@ -145,13 +153,21 @@ func (w *window) acknowledge(now time.Duration, seq int64) bool {
 	for _, f := range w.frames[:count] {
 		w.bytes -= f.size
 		pieces += f.pieces
-		w.page.add(now, now-f.at-w.shortest, f.size)
+		if !f.isProbe() {
+			w.page.add(now, now-f.at-w.shortest, f.size)
+		}
 	}
-	took := max(1, now-w.frames[count-1].at)
+	last := w.frames[count-1]
+	took := max(1, now-last.at)
 	w.frames = slices.Delete(w.frames, 0, count)
 	w.release(pieces)
-	w.measure(took)
-	w.adapt(seq, took)
+	if !last.isProbe() {
+		w.measure(took)
+		w.adapt(seq, took)
+	} else if took < longestProbe {
+		w.measure(took)
+		w.roundTrip = took // the average is of old samples
+	}
 	return true
 }
 
@@ -161,9 +177,6 @@ func (w *window) measure(took time.Duration) {
 	}
 	w.jitter += ((took - w.roundTrip).Abs() - w.jitter) / roundTripMemory
 	w.roundTrip += (took - w.roundTrip) / roundTripMemory
-	if w.outdated {
-		w.roundTrip, w.outdated = took, false
-	}
 }
 
 // adapt changes the limit at most once in a round trip.

@@ -305,7 +305,6 @@ func (w *Wire) MeasureIfQuiet(now time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if o := &w.outlet; o.isReady() && len(o.window.frames) == 0 && now-o.progressed >= session.QuietAfter {
-		o.window.outdated = true
 		o.send(now, &frame{})
 	}
 }

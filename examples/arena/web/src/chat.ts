@@ -33,7 +33,8 @@ export class Chat {
     byID("chat", HTMLFormElement).onsubmit = (event) => {
       event.preventDefault();
       const text = input.value.trim();
-      if (text && !session.say(text)) return;
+      if (text && !session.canSay()) return;
+      if (text) session.say(text);
       input.value = "";
       scroller.scrollTop = 0;
       if (document.activeElement instanceof HTMLElement) document.activeElement.blur(); // gives the keys back to the game
@@ -43,8 +44,10 @@ export class Chat {
   /** Call it each frame. */
   update(now: number): void {
     const lines = this.session.world.log;
-    const waiting = this.session.unsent.filter(({ at }) => now - at > usualEchoMs).map(({ text }) => `Not sent yet: ${text}`).join("\n");
-    if (unsent.textContent !== waiting) unsent.textContent = waiting;
+    const waiting = this.session.unsent.filter(({ at }) => now - at > usualEchoMs).map(({ text }) => `Not sent yet: ${text}`);
+    if (!this.session.canSay()) waiting.push("You can send more when these have gone.");
+    const note = waiting.join("\n");
+    if (unsent.textContent !== note) unsent.textContent = note;
     if (lines === this.#shown) return;
     // Lines that stay keep their elements, and so their place and any selection.
     log.append(...lines.filter((line) => !this.#shown.includes(line)).map(render));

@@ -16,6 +16,7 @@ const menu = byID("menu", HTMLFormElement);
 const name = byID("name", HTMLInputElement);
 const address = byID("address", HTMLInputElement);
 const panels = byID("overlay", HTMLElement);
+const leaveButton = byID("leave", HTMLButtonElement);
 const controls = new Controls(scene.canvas);
 
 let current: Session | undefined;
@@ -36,7 +37,6 @@ async function start(): Promise<void> {
 
 function showEnding(session: Session | undefined, error: unknown): void {
   const unsent = session?.unsent.map(({ text }) => text) ?? [];
-  keepDraft(unsent.at(-1) ?? "");
   endGame();
   showDialog({
     title: session?.world.synced ? "Connection lost" : "Cannot join",
@@ -76,6 +76,7 @@ function animate(session: Session): void {
 }
 
 function endGame(): void {
+  keepDraft(current?.unsent.at(-1)?.text ?? "");
   current = undefined;
   panels.hidden = true;
   drawBackdrop(scene);
@@ -97,7 +98,10 @@ onLeave(() => {
   current?.close();
   showMenu();
 });
-byID("leave", HTMLButtonElement).onclick = askToLeave;
+leaveButton.onclick = () => {
+  leaveButton.blur(); // or it gets the focus back after Stay, and Enter would not open the chat
+  askToLeave();
+};
 menu.oninput = () => rememberMenu(menu, { playing: false });
 menu.onsubmit = (event) => {
   event.preventDefault();

@@ -95,13 +95,14 @@ export class Session {
     this.#sent = data.join();
   }
 
-  /** Reports whether the line was taken. */
-  say(text: string): boolean {
-    if (this.unsent.length >= maxUnsent || !this.client.room) return false;
+  canSay(): boolean {
+    return this.unsent.length < maxUnsent;
+  }
+
+  say(text: string): void {
     // To everyone, so that all logs have one order.
     this.client.trySend({ data: rules.encodeChat(text), mode: "ordered", channel: rules.chatChannel, to: "everyone" });
     this.unsent.push({ text, at: performance.now() });
-    return true;
   }
 
   close(): void {
