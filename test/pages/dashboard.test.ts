@@ -70,7 +70,9 @@ test("it asks for the token, refuses a wrong one, and forgets it on signing out"
 
   await relay.openRooms(1);
   await tab.shows("#rooms", "room-100");
-  await Promise.all([tab.page.waitForNavigation(), tab.press("#sign-out")]);
+  const loadedAt = await tab.page.evaluate(() => performance.timeOrigin);
+  await tab.press("#sign-out");
+  await tab.page.waitForFunction((before) => performance.timeOrigin > before, {}, loadedAt);
   await tab.shows("#dialog", "admin token");
   assert.deepEqual(await tab.texts("#rooms .room"), []);
   assert.equal(await tab.page.evaluate(() => location.hash), "");
@@ -84,7 +86,7 @@ test("of 128 bots in one of 150 rooms, the slow ones come first, and the charts 
   relay.load("--bots", "128", "--slow", "4");
   await tab.shows("#sessions", /^1[23]\d$/);
   await tab.shows("#rooms .room:first-child .lagging", /^4 lagging$/);
-  await tab.press("#rooms .room", "lagging");
+  await tab.press("#rooms .room", "loadtest");
   await eventually("the four come first", async () => {
     const statuses = await tab.texts("#members .status");
     return statuses.length === 128 && statuses.lastIndexOf("dropping") === 3 && statuses[0] === "dropping" && statuses[127] === "ok";

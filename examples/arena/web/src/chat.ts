@@ -1,4 +1,4 @@
-import { byID, colored, make } from "./dom.js";
+import { byID, colored, giveKeysToGame, make } from "./dom.js";
 import type { Session } from "./network.js";
 import { maxChat } from "./rules.js";
 import { openSheet } from "./sheets.js";
@@ -37,7 +37,7 @@ export class Chat {
       if (text) session.say(text);
       input.value = "";
       scroller.scrollTop = 0;
-      if (document.activeElement instanceof HTMLElement) document.activeElement.blur(); // gives the keys back to the game
+      giveKeysToGame();
     };
   }
 

@@ -1,4 +1,4 @@
-import { byID } from "./dom.js";
+import { byID, giveKeysToGame } from "./dom.js";
 
 const dialog = byID("dialog", HTMLDialogElement);
 const stayButton = byID("dialog-stay", HTMLButtonElement);
@@ -26,6 +26,7 @@ export const isDialogOpen = (): boolean => dialog.open;
 
 export function hideDialog(): void {
   dialog.close();
+  giveKeysToGame();
 }
 
 export function onLeave(leave: () => void): void {
@@ -35,7 +36,5 @@ export function onLeave(leave: () => void): void {
   };
   stayButton.onclick = hideDialog;
   byID("dialog-leave", HTMLButtonElement).onclick = closeAndLeave;
-  dialog.oncancel = () => {
-    if (stayButton.hidden) closeAndLeave();
-  };
+  dialog.oncancel = () => (stayButton.hidden ? closeAndLeave() : hideDialog());
 }

@@ -24,3 +24,8 @@ export function colored(element: HTMLElement, id: number): HTMLElement {
   element.style.color = color(id);
   return element;
 }
+
+/** Takes the focus from a field or a button, which would keep Enter and the letters for itself. */
+export function giveKeysToGame(): void {
+  if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
+}

@@ -16,7 +16,6 @@ const menu = byID("menu", HTMLFormElement);
 const name = byID("name", HTMLInputElement);
 const address = byID("address", HTMLInputElement);
 const panels = byID("overlay", HTMLElement);
-const leaveButton = byID("leave", HTMLButtonElement);
 const controls = new Controls(scene.canvas);
 
 let current: Session | undefined;
@@ -98,10 +97,7 @@ onLeave(() => {
   current?.close();
   showMenu();
 });
-leaveButton.onclick = () => {
-  leaveButton.blur(); // or it gets the focus back after Stay, and Enter would not open the chat
-  askToLeave();
-};
+byID("leave", HTMLButtonElement).onclick = askToLeave;
 menu.oninput = () => rememberMenu(menu, { playing: false });
 menu.onsubmit = (event) => {
   event.preventDefault();
