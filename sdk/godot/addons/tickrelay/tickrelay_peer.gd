@@ -344,7 +344,7 @@ func _targeted_members() -> Array:
 
 
 ## Urgent, since Godot has a network frame of its own and should not wait for the room's.
-func _send(members: Array, mode: Mode, channel: int, data: PackedByteArray) -> void:
+func _send(members: Array, mode: _Mode, channel: int, data: PackedByteArray) -> void:
 	var command := {"op": "send", "to": _TO_LISTED_MEMBERS, "members": members, "urgent": true}
 	command.merge({"mode": mode, "channel": channel, "data": data})
 	_session.queue(command, mode >= _Mode.RELIABLE)
